@@ -14,6 +14,7 @@ include(GoogleTest)
 #
 # A GoogleTest program, each of whose cases is a CTest test. Its sources are compiled as one unit
 # and without optimisation, which is several times quicker, so their private names must differ.
+# The cases of a suite whose name ends in _timing run while no other test does.
 function(millrace_test target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LIBRARIES;PROPERTIES")
   millrace_program(${target} SOURCES ${arg_SOURCES}
@@ -24,8 +25,12 @@ function(millrace_test target)
   if(NOT arg_LABEL)
     set(arg_LABEL quick)
   endif()
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-    PROPERTIES LABELS ${arg_LABEL} TIMEOUT 180 ${arg_PROPERTIES})
+  set(timing "*_timing.*:*_timing/*.*") # The second is the form of a typed suite.
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  set(properties LABELS ${arg_LABEL} TIMEOUT 180 ${arg_PROPERTIES})
+  gtest_discover_tests(${target} ${discovery} TEST_FILTER -${timing} PROPERTIES ${properties})
+  gtest_discover_tests(${target} ${discovery} TEST_FILTER ${timing}
+    PROPERTIES ${properties} RUN_SERIAL ON)
 endfunction()
 
 option(MILLRACE_UNITY_TESTS "Compile each test program as one unit" ON)

@@ -60,7 +60,7 @@ TEST(load_monitor, refuses_a_window_of_no_length) {
               testing::ThrowsMessage<std::invalid_argument>(testing::HasSubstr("window")));
 }
 
-TEST(load_monitor, blames_a_producer_that_feeds_eight_threads_one_task_at_a_time) {
+TEST(load_monitor_timing, blames_a_producer_that_feeds_eight_threads_one_task_at_a_time) {
   thread_pool pool(8);
   const load_monitor monitor(pool);
   for (int task = 0; task < 40; ++task) {
@@ -70,7 +70,7 @@ TEST(load_monitor, blames_a_producer_that_feeds_eight_threads_one_task_at_a_time
   EXPECT_EQ(found.limit, bottleneck::producer) << found.sentence;
 }
 
-TEST(load_monitor, blames_the_cpu_for_tasks_that_compute) {
+TEST(load_monitor_timing, blames_the_cpu_for_tasks_that_compute) {
   thread_pool pool({.max_threads = 8 * available_cpus(), .queue_capacity = 64});
   const load_monitor monitor(pool, {.window = 2s});
   const auto producer = flood(pool, [] {
@@ -80,7 +80,7 @@ TEST(load_monitor, blames_the_cpu_for_tasks_that_compute) {
   EXPECT_TRUE(comes_to(monitor, bottleneck::cpu));
 }
 
-TEST(load_monitor, counts_cpu_time_spent_outside_the_pool) {
+TEST(load_monitor_timing, counts_cpu_time_spent_outside_the_pool) {
   thread_pool pool({.max_threads = 4, .queue_capacity = 16});
   const auto every_cpu_all_the_time = [&] {
     return pool.stats().uptime * static_cast<int>(available_cpus());
@@ -91,7 +91,8 @@ TEST(load_monitor, counts_cpu_time_spent_outside_the_pool) {
   EXPECT_TRUE(comes_to(monitor, bottleneck::cpu));
 }
 
-TEST(load_monitor, blames_the_threads_for_tasks_that_wait_side_by_side_until_the_work_stops) {
+TEST(load_monitor_timing,
+     blames_the_threads_for_tasks_that_wait_side_by_side_until_the_work_stops) {
   thread_pool pool({.max_threads = 3, .queue_capacity = 8});
   const load_monitor monitor(pool, {.window = 1s});
   {
@@ -101,7 +102,7 @@ TEST(load_monitor, blames_the_threads_for_tasks_that_wait_side_by_side_until_the
   EXPECT_TRUE(comes_to(monitor, bottleneck::producer));
 }
 
-TEST(load_monitor, blames_a_saturated_database_without_a_resize) {
+TEST(load_monitor_timing, blames_a_saturated_database_without_a_resize) {
   downstream database(2, {.mean_seconds = 0.05, .thrashing = 0});
   thread_pool pool({.max_threads = 8, .queue_capacity = 8});
   const load_monitor monitor(pool);
@@ -109,7 +110,7 @@ TEST(load_monitor, blames_a_saturated_database_without_a_resize) {
   EXPECT_TRUE(comes_to(monitor, bottleneck::downstream));
 }
 
-TEST(load_monitor, needs_two_sizes_to_blame_a_database_whose_times_vary) {
+TEST(load_monitor_timing, needs_two_sizes_to_blame_a_database_whose_times_vary) {
   downstream database(2, {.mean_seconds = 0.01, .variation = 1, .thrashing = 0});
   thread_pool pool({.max_threads = 2, .queue_capacity = 32});
   const load_monitor monitor(pool);
@@ -137,7 +138,7 @@ TEST(adaptive_threads, starts_at_the_cpus_and_gives_the_maximum_back) {
   EXPECT_EQ(pool.stats().core_threads, 0U);
 }
 
-TEST(adaptive_threads, follows_a_database_up_and_down_on_a_pool_fed_by_permits) {
+TEST(adaptive_threads_timing, follows_a_database_up_and_down_on_a_pool_fed_by_permits) {
   downstream database(64, {.mean_seconds = 0.02});
   thread_pool pool({.core_threads = 1, .max_threads = 16, .queue_capacity = 0});
   const adaptive_threads steering(pool);
