@@ -18,7 +18,7 @@ include(GoogleTest)
 function(millrace_test target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LIBRARIES;PROPERTIES")
   millrace_program(${target} SOURCES ${arg_SOURCES}
-    LIBRARIES ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+    LIBRARIES ${arg_LIBRARIES} millrace_test_paths GTest::gmock GTest::gtest_main)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${target} PRIVATE -O0)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${MILLRACE_UNITY_TESTS} UNITY_BUILD_BATCH_SIZE 0)

@@ -10,7 +10,7 @@ build_packages=(
   librabbitmq-dev
 )
 test_packages=(
-  git libgtest-dev libgmock-dev dpkg-dev file curl
+  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3
 )
 bench_packages=(
   libasio-dev libtbb-dev libconcurrentqueue-dev parallel

@@ -7,6 +7,4 @@ millrace_test(pool_test
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT BUILD_SHARED_LIBS)
   target_sources(pool_test PRIVATE scarcity_test.cpp system_test.cpp)
   target_link_options(pool_test PRIVATE LINKER:--wrap=pthread_create,--wrap=_Znwm)
-  target_compile_definitions(pool_test PRIVATE
-    MILLRACE_CGROUP_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/cgroups")
 endif()

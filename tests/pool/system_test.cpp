@@ -17,6 +17,7 @@
 
 #include "pool/support.hpp"
 #include "port/cgroup.hpp"
+#include "support/paths.hpp"
 
 namespace millrace::test {
 namespace {
@@ -60,7 +61,7 @@ TEST(default_size, respects_cpu_affinity) {
 
 TEST(default_size, respects_the_cgroup_quota_rounded_up) {
   const auto quota_of = [](const std::string& fixture) {
-    return port::cgroup_cpu_quota(MILLRACE_CGROUP_FIXTURES "/" + fixture);
+    return port::cgroup_cpu_quota(source_path("tests/pool/cgroups/" + fixture));
   };
   EXPECT_EQ(quota_of("v1"), 2);
   EXPECT_EQ(quota_of("v2"), 2);
