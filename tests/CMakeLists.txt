@@ -34,6 +34,7 @@ function(millrace_test target)
 endfunction()
 
 option(MILLRACE_UNITY_TESTS "Compile each test program as one unit" ON)
+option(MILLRACE_BROKER_TESTS "Build the tests that need a broker" ON)
 
 add_subdirectory(pool)
 add_subdirectory(interleavings)

@@ -25,9 +25,9 @@
 #include <millrace/consumer.hpp>
 
 #include "brokers/rig/broker.hpp"
+#include "brokers/rig/own_broker.hpp"
 #include "support/figures.hpp"
 #include "support/process.hpp"
-#include "support/scratch_directory.hpp"
 
 #ifdef MILLRACE_WITH_ACTIVEMQ
 #include "bare_stomp.hpp"
@@ -249,21 +249,6 @@ void measure_memory(const broker& server) {
             with_shallow, "1");
 }
 
-/// A broker that runs for as long as this lives.
-class own_broker {
- public:
-  explicit own_broker(broker_kind kind) : server_(kind, home_ / "broker") { server_.start(); }
-  own_broker(const own_broker&) = delete;
-  own_broker& operator=(const own_broker&) = delete;
-  ~own_broker() { server_.remove(); }
-
-  const broker& get() const { return server_; }
-
- private:
-  test::scratch_directory home_;
-  broker server_;
-};
-
 struct measure {
   std::string name;
   void (*run)(const broker&);
@@ -294,9 +279,9 @@ void run(std::set<std::string> named) {
   std::cout << "| Broker | Measure | millrace | Against | Ratio | Target |\n"
                "|---|---|---|---|---|---|\n";
   for (const broker_kind kind : kinds) {
-    std::optional<own_broker> own;
+    std::optional<test::own_broker> own;
     const broker server =
-        std::getenv("MILLRACE_BROKERS") != nullptr ? broker(kind) : own.emplace(kind).get();
+        std::getenv("MILLRACE_BROKERS") != nullptr ? broker(kind) : own.emplace(kind).server();
     for (const measure& each : measures) {
       each.run(server);
     }

@@ -1,12 +1,19 @@
+millrace_test(left_out_tests
+  SOURCES left_out_test.cpp ${PROJECT_SOURCE_DIR}/src/queues/open_queue.cpp
+  LIBRARIES millrace::queues)
+
+if(NOT MILLRACE_BROKER_TESTS)
+  return()
+endif()
 add_subdirectory(rig)
 
-# CTest starts each broker once, and only if a test that needs one is selected.
+# CTest starts each shared broker once, and only if a test that needs one is selected.
 foreach(broker activemq rabbitmq)
   string(TOUPPER MILLRACE_WITH_${broker} wanted)
   if(${wanted})
     set(script ${CMAKE_CURRENT_SOURCE_DIR}/scripts/broker)
     set(directory ${PROJECT_BINARY_DIR}/brokers/${broker})
-    add_test(NAME start_${broker} COMMAND ${script} start ${broker} ${directory})
+    add_test(NAME start_${broker} COMMAND ${script} create ${broker} ${directory})
     add_test(NAME remove_${broker} COMMAND ${script} remove ${directory})
     set_tests_properties(start_${broker} PROPERTIES FIXTURES_SETUP brokers LABELS brokers)
     set_tests_properties(remove_${broker} PROPERTIES FIXTURES_CLEANUP brokers LABELS brokers)
@@ -14,20 +21,16 @@ foreach(broker activemq rabbitmq)
 endforeach()
 
 # millrace_broker_test(<target> SOURCES <file>... LIBRARIES <library>...): a test program whose
-# cases need the brokers. They run one at a time, so that any of them may restart a broker.
+# cases need the brokers.
 function(millrace_broker_test target)
   millrace_test(${target} ${ARGN} LABEL brokers
-    PROPERTIES FIXTURES_REQUIRED brokers RESOURCE_LOCK brokers)
+    PROPERTIES FIXTURES_REQUIRED brokers)
   target_link_libraries(${target} PRIVATE millrace_broker_rig)
 endfunction()
 
-millrace_test(left_out_tests
-  SOURCES left_out_test.cpp ${PROJECT_SOURCE_DIR}/src/queues/open_queue.cpp
-  LIBRARIES millrace::queues)
-
 if(MILLRACE_WITH_ACTIVEMQ OR MILLRACE_WITH_RABBITMQ)
   millrace_broker_test(broker_tests
-    SOURCES access_test.cpp outage_test.cpp
+    SOURCES access_test.cpp outage_test.cpp own_broker_test.cpp
     LIBRARIES millrace_queue_rig)
 endif()
 if(MILLRACE_WITH_RABBITMQ)
@@ -37,6 +40,5 @@ if(MILLRACE_WITH_RABBITMQ)
 endif()
 if(TARGET broker_tests AND MILLRACE_BUILD_CLI)
   target_sources(broker_tests PRIVATE command_test.cpp)
-  target_compile_definitions(broker_tests PRIVATE MILLRACE_COMMAND="$<TARGET_FILE:millrace_cli>")
   add_dependencies(broker_tests millrace_cli)
 endif()

@@ -67,7 +67,7 @@ TEST_P(admittance, a_certificate_for_another_host_is_refused) {
 }
 
 TEST_P(admittance, a_missing_ca_file_is_named) {
-  EXPECT_THAT(refusal(secure, {.ca_file = server.directory() / "absent.pem"}),
+  EXPECT_THAT(refusal(secure, {.ca_file = server.ca_file().replace_filename("absent.pem")}),
               HasSubstr("absent.pem"));
 }
 

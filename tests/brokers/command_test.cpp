@@ -7,6 +7,7 @@
 
 #include "brokers/fixture.hpp"
 #include "brokers/rig/proxy.hpp"
+#include "support/paths.hpp"
 #include "support/process.hpp"
 #include "support/scratch_directory.hpp"
 
@@ -37,7 +38,7 @@ class command : public each_broker {
 
   /// Runs the command, and checks that the password appears in nothing it or its jobs print.
   result millrace(std::vector<std::string> arguments, const process_options& options = {}) const {
-    arguments.insert(arguments.begin(), MILLRACE_COMMAND);
+    arguments.insert(arguments.begin(), program);
     process child(std::move(arguments), options);
     result ended{.status = child.wait(), .output = child.output(), .errors = child.errors()};
     EXPECT_THAT(ended.output + ended.errors, Not(HasSubstr(server.password())));
@@ -58,6 +59,7 @@ class command : public each_broker {
     return testing::AssertionResult(reached) << "the status is " << shown;
   }
 
+  const std::string program = build_path("bin/millrace");
   const std::string address = server.address(name);
   const std::string without_password = server.address(name, {.password = ""});
   const scratch_directory scratch;
@@ -100,7 +102,7 @@ TEST_P(command, retries_then_lists_revives_and_purges_dead_letters) {
 
 TEST_P(command, leaves_the_backlog_with_the_broker_and_loses_nothing_to_a_kill) {
   push("1\n2\n3\n4\n5\n");
-  process victim({MILLRACE_COMMAND, "work", address, "--threads=2", "--", "sleep", "600"});
+  process victim({program, "work", address, "--threads=2", "--", "sleep", "600"});
   EXPECT_TRUE(status_has(R"("ready":3,)"));
   victim.signal(SIGKILL);
   victim.wait();
@@ -112,7 +114,7 @@ TEST_P(command, leaves_the_backlog_with_the_broker_and_loses_nothing_to_a_kill) 
 TEST_P(command, stops_on_sigterm_while_the_broker_is_silent) {
   push("job\n");
   proxy link(server.port());
-  process worker({MILLRACE_COMMAND, "work",
+  process worker({program, "work",
                   server.address(name, {.port = link.port(), .query = "heartbeat=1"}), "--", "echo",
                   "{}"});
   EXPECT_TRUE(eventually([&] { return worker.output() == "job\n"; }));

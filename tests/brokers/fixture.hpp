@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iostream>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -15,6 +16,8 @@
 #include <millrace/queue.hpp>
 
 #include "brokers/rig/broker.hpp"
+#include "brokers/rig/own_broker.hpp"
+#include "brokers/show_log.hpp"
 #include "support/signals.hpp"
 
 namespace millrace::test {
@@ -51,22 +54,20 @@ class log_book {
   std::vector<std::string> lines_;
 };
 
-/// A test with a queue name of its own on one of the shared brokers.
+/// A test with a queue name of its own, on the shared broker of a kind or on the test's own.
 class broker_test : public testing::Test {
  protected:
-  explicit broker_test(broker_kind kind) : server(kind) {}
+  explicit broker_test(broker_kind kind) : server(kind), shared_(true) {}
+  explicit broker_test(const own_broker& own) : server(own.server()), shared_(false) {}
 
   void TearDown() override {
-    if (!restarted_) {
+    if (HasFailure()) {
+      std::cout << "The queue logged " << testing::PrintToString(log.lines()) << '\n';
+    }
+    show_log_on_failure(server);
+    if (shared_) {
       server.discard(name);
     }
-  }
-
-  /// The test's queues then stay. On RabbitMQ 3.10, deleting a delay queue that is still recovering
-  /// crashes the supervisor that all of them share, and no later test could declare one.
-  void restart_broker() {
-    restarted_ = true;
-    server.restart();
   }
 
   std::unique_ptr<queue> open(const route& via = {}) {
@@ -91,13 +92,23 @@ class broker_test : public testing::Test {
   log_book log;
 
  private:
-  bool restarted_ = false;
+  const bool shared_;
 };
 
-/// A test that runs once on each broker.
+/// Gives a fixture a broker of its own. As the first base, it outlives all that connects to it.
+class broker_owner {
+ protected:
+  explicit broker_owner(broker_kind kind, const std::vector<std::string>& variations = {})
+      : own(kind, variations) {}
+
+  own_broker own;
+};
+
+/// A test that runs once on each kind of broker.
 class each_broker : public testing::WithParamInterface<broker_kind>, public broker_test {
  protected:
   each_broker() : broker_test(GetParam()) {}
+  explicit each_broker(const own_broker& own) : broker_test(own) {}
 };
 
 inline std::string broker_name(const testing::TestParamInfo<broker_kind>& test) {

@@ -23,6 +23,8 @@ using testing::UnorderedElementsAreArray;
 
 class outage : public each_broker {
  protected:
+  using each_broker::each_broker;
+
   /// Holds ten of thirty jobs through a loss of the connection, which `disconnect` causes and
   /// repairs. Their acknowledgements are then stale: one that was sent would remove another
   /// message, or be a protocol error.
@@ -66,7 +68,14 @@ class outage : public each_broker {
   proxy link{server.port()};
 };
 
-TEST_P(outage, a_one_second_heartbeat_holds_while_every_place_is_busy_for_ten) {
+class outage_timing : public outage {};
+
+class own_broker_outage : protected broker_owner, public outage {
+ protected:
+  own_broker_outage() : broker_owner(GetParam()), outage(own) {}
+};
+
+TEST_P(outage_timing, a_one_second_heartbeat_holds_while_every_place_is_busy_for_ten) {
   const auto jobs = open({.port = link.port(), .query = "heartbeat=1"});
   auto bodies = push_numbered(*jobs, "job", 6);
   journal seen;
@@ -85,7 +94,8 @@ TEST_P(outage, a_one_second_heartbeat_holds_while_every_place_is_busy_for_ten) {
   EXPECT_THAT(log.lines(), IsEmpty());
 }
 
-TEST_P(outage, an_idle_worker_resumes_under_its_bound_after_a_restart_that_its_retry_survives) {
+TEST_P(own_broker_outage,
+       an_idle_worker_resumes_under_its_bound_after_a_restart_that_its_retry_survives) {
   const auto jobs = open();
   jobs->push("fails once");
   journal seen;
@@ -99,7 +109,7 @@ TEST_P(outage, an_idle_worker_resumes_under_its_bound_after_a_restart_that_its_r
   running_consumer worker(*jobs, places(3), handle, {.backoff = 8s});
   EXPECT_TRUE(counts(&queue_counts::delayed, 1));
 
-  restart_broker();
+  own.restart();
   EXPECT_TRUE(log.says("reconnected"));
   EXPECT_TRUE(seen.reaches(1));
   push_numbered(*jobs, "job", 10);
@@ -108,8 +118,8 @@ TEST_P(outage, an_idle_worker_resumes_under_its_bound_after_a_restart_that_its_r
   busy.open();
 }
 
-TEST_P(outage, a_busy_worker_resumes_under_its_bound_after_a_restart) {
-  expect_jobs_outlive_their_connection({}, [&] { restart_broker(); });
+TEST_P(own_broker_outage, a_busy_worker_resumes_under_its_bound_after_a_restart) {
+  expect_jobs_outlive_their_connection({}, [&] { own.restart(); });
 }
 
 TEST_P(outage, jobs_that_finish_after_a_cut_link_is_mended_send_no_stale_acknowledgement) {
@@ -120,7 +130,7 @@ TEST_P(outage, jobs_that_finish_after_a_cut_link_is_mended_send_no_stale_acknowl
   });
 }
 
-TEST_P(outage, a_link_that_falls_silent_is_noticed_logged_and_replaced) {
+TEST_P(outage_timing, a_link_that_falls_silent_is_noticed_logged_and_replaced) {
   const auto jobs = open({.port = link.port(), .query = "heartbeat=1"});
   journal seen;
   running_consumer worker(*jobs, places(2), seen.recorder());
@@ -138,7 +148,7 @@ TEST_P(outage, a_link_that_falls_silent_is_noticed_logged_and_replaced) {
   EXPECT_TRUE(eventually([&] { return std::ranges::count(seen.bodies(), "after") == 1; }));
 }
 
-TEST_P(outage, attempts_to_reconnect_slow_down_and_a_stop_does_not_wait_for_them) {
+TEST_P(outage_timing, attempts_to_reconnect_slow_down_and_a_stop_does_not_wait_for_them) {
   const auto jobs = open({.port = link.port()});
   journal seen;
   running_consumer worker(*jobs, places(1), seen.recorder());
@@ -190,6 +200,8 @@ TEST_P(outage, failing_jobs_lose_nothing_however_often_the_link_is_cut) {
 }
 
 INSTANTIATE_TEST_SUITE_P(on, outage, testing::ValuesIn(built_brokers()), broker_name);
+INSTANTIATE_TEST_SUITE_P(on, outage_timing, testing::ValuesIn(built_brokers()), broker_name);
+INSTANTIATE_TEST_SUITE_P(on, own_broker_outage, testing::ValuesIn(built_brokers()), broker_name);
 
 }  // namespace
 }  // namespace millrace::test

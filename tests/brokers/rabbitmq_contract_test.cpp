@@ -1,6 +1,7 @@
 #include <string>
 
 #include "brokers/rig/broker.hpp"
+#include "brokers/show_log.hpp"
 #include "queues/contract/contract.hpp"
 
 namespace millrace::test {
@@ -14,7 +15,11 @@ queue_kind rabbitmq_queue(const std::string& type) {
                 *name = fresh_queue_name();
                 return queue_site{server.address(*name, {.query = "type=" + type})};
               },
-          .clean_up = [=] { server.discard(*name); },
+          .clean_up =
+              [=] {
+                show_log_on_failure(server);
+                server.discard(*name);
+              },
           .moves_in_one_step = false};
 }
 

@@ -2,7 +2,6 @@
 
 #include <stdexcept>
 #include <string>
-#include <utility>
 
 #include "brokers/fixture.hpp"
 #include "brokers/rig/bare_amqp.hpp"
@@ -21,26 +20,15 @@ inline void always_fail(const message& /*next*/) {
 class rabbitmq : public broker_test {
  protected:
   rabbitmq() : broker_test(broker_kind::rabbitmq) {}
-
-  void TearDown() override {
-    if (!undo_.empty()) {
-      evaluate(undo_);
-    }
-    broker_test::TearDown();
-  }
-
-  void evaluate(const std::string& erlang) const { server.control({"eval", erlang + "."}); }
-
-  /// Changes the running broker until the end of the test.
-  void alter(const std::string& change, std::string undo) {
-    undo_ = std::move(undo);
-    evaluate(change);
-  }
+  explicit rabbitmq(const own_broker& own) : broker_test(own) {}
 
   bare_amqp stranger{server};
+};
 
- private:
-  std::string undo_;
+/// The same, on a RabbitMQ that the test may reconfigure.
+class own_rabbitmq : protected broker_owner, public rabbitmq {
+ protected:
+  own_rabbitmq() : broker_owner(broker_kind::rabbitmq), rabbitmq(own) {}
 };
 
 }  // namespace millrace::test

@@ -79,14 +79,14 @@ TEST_F(rabbitmq, properties_and_typed_headers_survive_a_delay_a_dead_letter_and_
   }));
 }
 
-TEST_F(rabbitmq, a_copy_is_not_routed_expired_or_refused_for_what_the_original_asked) {
+TEST_F(own_rabbitmq, a_copy_is_not_routed_expired_or_refused_for_what_the_original_asked) {
   const std::string bystander = name + "-bystander";
   const std::string sender = name + "-sender";
   const std::string quoted = "<<\"" + sender + "\">>";
   const std::string users = "rabbit_auth_backend_internal:";
-  alter(users + "add_user(" + quoted + R"(, <<"pw">>, <<"test">>), )" + users + "set_permissions(" +
-            quoted + R"(, <<"/">>, <<".*">>, <<".*">>, <<".*">>, <<"test">>))",
-        users + "delete_user(" + quoted + R"(, <<"test">>))");
+  own.evaluate(users + "add_user(" + quoted + R"(, <<"pw">>, <<"test">>), )" + users +
+               "set_permissions(" + quoted +
+               R"(, <<"/">>, <<".*">>, <<".*">>, <<".*">>, <<"test">>))");
   stranger.declare(bystander);
   const auto jobs = open();
   std::array also{text_field("", bystander).value};
@@ -105,7 +105,6 @@ TEST_F(rabbitmq, a_copy_is_not_routed_expired_or_refused_for_what_the_original_a
     EXPECT_EQ(letter.properties._flags & AMQP_BASIC_EXPIRATION_FLAG, 0);
   }));
   EXPECT_EQ(open_queue(server.address(bystander))->counts().ready, 1);
-  stranger.remove(bystander);
 }
 
 TEST_F(rabbitmq, a_pushed_header_stays_text_whatever_its_name) {

@@ -65,11 +65,9 @@ TEST_F(rabbitmq, a_quorum_queues_delivery_limit_is_not_used_up_by_crashes_or_sto
   EXPECT_THAT(seen.attempts(), ElementsAre(4));
 }
 
-TEST_F(rabbitmq, a_full_queue_refuses_a_push_and_loses_nothing_that_is_given_back) {
+TEST_F(own_rabbitmq, a_full_queue_refuses_a_push_and_loses_nothing_that_is_given_back) {
   // How long a delay queue waits before it offers a refused message again.
-  const std::string pause =
-      "application:set_env(rabbit, dead_letter_worker_publisher_confirm_timeout, ";
-  alter(pause + "500)", pause + "180000)");
+  own.evaluate("application:set_env(rabbit, dead_letter_worker_publisher_confirm_timeout, 500)");
   stranger.declare(name,
                    {number_field("x-max-length", 1), text_field("x-overflow", "reject-publish")});
   const auto jobs = open();
@@ -188,12 +186,10 @@ TEST_F(rabbitmq, dead_letters_outlast_more_listings_than_the_default_delivery_li
   }
 }
 
-TEST_F(rabbitmq, a_job_that_outlasts_consumer_timeout_is_named_and_not_repeated_without_end) {
-  const auto set = [](const std::string& timeout, const std::string& tick) {
-    return "application:set_env(rabbit, consumer_timeout, " + timeout +
-           "), application:set_env(rabbit, channel_tick_interval, " + tick + ")";
-  };
-  alter(set("2000", "200"), set("1800000", "60000"));
+TEST_F(own_rabbitmq, a_job_that_outlasts_consumer_timeout_is_named_and_not_repeated_without_end) {
+  own.evaluate(
+      "application:set_env(rabbit, consumer_timeout, 2000), "
+      "application:set_env(rabbit, channel_tick_interval, 200)");
   const auto jobs = open();
   jobs->push("endless");
   journal seen;
@@ -206,7 +202,7 @@ TEST_F(rabbitmq, a_job_that_outlasts_consumer_timeout_is_named_and_not_repeated_
   EXPECT_THAT(dead_letters(*jobs).at(0).reason, HasSubstr("consumer_timeout"));
 }
 
-TEST_F(rabbitmq, a_broker_that_is_short_of_memory_is_still_drained_while_a_retry_waits) {
+TEST_F(own_rabbitmq, a_broker_that_is_short_of_memory_is_still_drained_while_a_retry_waits) {
   const auto jobs = open();
   jobs->push("bad");
   push_numbered(*jobs, "good", 200);
@@ -220,12 +216,11 @@ TEST_F(rabbitmq, a_broker_that_is_short_of_memory_is_still_drained_while_a_retry
   };
   running_consumer worker(*jobs, places(2), handle, {.backoff = 1h});
   EXPECT_TRUE(alarmed.holds(2));
-  const std::string clear = "rabbit_alarm:clear_alarm({resource_limit, memory, node()})";
-  alter("rabbit_alarm:set_alarm({{resource_limit, memory, node()}, []})", clear);
+  own.evaluate("rabbit_alarm:set_alarm({{resource_limit, memory, node()}, []})");
   alarmed.open();
   EXPECT_TRUE(eventually([&] { return worker.worker.stats().done == 200; }));
 
-  evaluate(clear);
+  own.evaluate("rabbit_alarm:clear_alarm({resource_limit, memory, node()})");
   EXPECT_TRUE(log.says("taking messages again"));
   EXPECT_TRUE(counts(&queue_counts::delayed, 1));
   EXPECT_EQ(log.count("lost"), 0);

@@ -7,17 +7,24 @@
 
 #include <millrace/queue.hpp>
 
-#include "brokers/rig/broker.hpp"
+#include "brokers/fixture.hpp"
 
 namespace millrace::test {
 
 /// A fresh queue on the ActiveMQ that all tests share.
-class activemq : public testing::Test {
+class activemq : public broker_test {
  protected:
-  const broker server{broker_kind::activemq};
-  const std::string name = fresh_queue_name();
+  activemq() : broker_test(broker_kind::activemq) {}
+  explicit activemq(const own_broker& own) : broker_test(own) {}
+
   const std::string address = server.address(name);
   const std::unique_ptr<queue> jobs = open_queue(address);
+};
+
+/// The same, on an ActiveMQ that the test may restart, and whose ActiveMQ.DLQ it has to itself.
+class own_activemq : protected broker_owner, public activemq {
+ protected:
+  own_activemq() : broker_owner(broker_kind::activemq), activemq(own) {}
 };
 
 }  // namespace millrace::test

@@ -1,6 +1,5 @@
 // The queue contract on ActiveMQ, and what is particular to that broker.
 
-#include <cstdlib>
 #include <set>
 
 #include "brokers/rig/proxy.hpp"
@@ -10,7 +9,6 @@
 #include "queues/stomp/letter.hpp"
 #include "queues/stomp/transaction.hpp"
 #include "stomp/activemq_fixture.hpp"
-#include "support/scratch_directory.hpp"
 
 namespace millrace::test {
 namespace {
@@ -22,12 +20,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-queue_site fresh_activemq_queue() {
-  return {broker(broker_kind::activemq).address(fresh_queue_name())};
+queue_kind activemq_queue() {
+  const broker server(broker_kind::activemq);
+  return {.fresh_site = [=] { return queue_site{server.address(fresh_queue_name())}; },
+          .clean_up = [=] { show_log_on_failure(server); }};
 }
 
-INSTANTIATE_TEST_SUITE_P(activemq, queue_contract,
-                         testing::Values(queue_kind{fresh_activemq_queue}));
+INSTANTIATE_TEST_SUITE_P(activemq, queue_contract, testing::Values(activemq_queue()));
 
 bool comes_to_show(queue& jobs, const queue_counts& wanted) {
   return eventually([&] { return jobs.counts() == wanted; });
@@ -74,10 +73,10 @@ TEST_F(activemq, a_header_stays_text_whatever_its_name_means_to_the_broker) {
   }
 }
 
-TEST_F(activemq, a_header_is_unchanged_after_the_broker_has_read_it_back_from_disk) {
+TEST_F(own_activemq, a_header_is_unchanged_after_the_broker_has_read_it_back_from_disk) {
   const header_map headers{{"face", "\U0001F600"}, {"\U0001F600", "name"}, {"price", "\u20AC"}};
   jobs->push("job", headers);
-  server.restart();
+  own.restart();
   journal seen;
   drain(*jobs, seen.recorder());
   EXPECT_EQ(seen.messages().at(0).headers, headers);
@@ -200,20 +199,10 @@ TEST_F(activemq, a_hang_up_without_a_word_points_to_the_login_and_the_port) {
 
 /// A broker of the test's own, with no statistics, that lets nobody write to the queues beside one
 /// whose name starts with "guarded.", and has a quota on small.dead.
-class restricted_activemq : public testing::Test {
+class restricted_activemq : protected broker_owner, public broker_test {
  protected:
-  void SetUp() override {
-    ::setenv("ACTIVEMQ_RESTRICTED", "true", 1);
-    server.start();
-  }
-
-  void TearDown() override {
-    ::unsetenv("ACTIVEMQ_RESTRICTED");
-    server.remove();
-  }
-
-  const scratch_directory home;
-  const broker server{broker_kind::activemq, home / "broker"};
+  restricted_activemq()
+      : broker_owner(broker_kind::activemq, {"ACTIVEMQ_RESTRICTED=true"}), broker_test(own) {}
 };
 
 TEST_F(restricted_activemq, everything_works_without_statistics_and_no_count_is_guessed) {

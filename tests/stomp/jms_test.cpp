@@ -6,6 +6,7 @@
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
 #include "stomp/activemq_fixture.hpp"
+#include "support/paths.hpp"
 
 namespace millrace::test {
 namespace {
@@ -24,7 +25,7 @@ std::vector<std::string> jms_client(const broker& server, const std::string& que
     class_path += "/usr/share/java/" + jar + ".jar:";
   }
   std::vector<std::string> command{"java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"};
-  command.insert(command.end(), {"-cp", class_path, MILLRACE_JMS_CLIENT,
+  command.insert(command.end(), {"-cp", class_path, source_path("tests/stomp/JmsClient.java"),
                                  std::to_string(server.port("openwire_port")), server.user(),
                                  server.password(), queue, action, std::to_string(count)});
   return command;
@@ -61,7 +62,8 @@ TEST_F(activemq, jms_texts_and_bytes_arrive_intact_and_stay_so_through_retry_and
   EXPECT_THAT(revived, HasSubstr("bytes [0, -64, -128, 10]\n"));
 }
 
-TEST_F(activemq, a_jms_kind_that_stomp_cannot_carry_is_kept_whole_by_the_broker_and_never_runs) {
+TEST_F(own_activemq,
+       a_jms_kind_that_stomp_cannot_carry_is_kept_whole_by_the_broker_and_never_runs) {
   output_of(jms_client(server, name, "foreign"));
   journal seen;
   EXPECT_EQ(drain(*jobs, seen.recorder(), {}, places(4)).dead, 3);
@@ -84,7 +86,7 @@ TEST_F(activemq, such_a_kind_among_the_dead_letters_is_not_replaced_by_an_empty_
   EXPECT_EQ(jobs->purge_dead(), 5);
 }
 
-TEST_F(activemq, none_of_2000_jms_messages_is_lost_while_workers_are_killed_and_it_restarts) {
+TEST_F(own_activemq, none_of_2000_jms_messages_is_lost_while_workers_are_killed_and_it_restarts) {
   constexpr std::size_t total = 2000;
   const worker_settings settings{.threads = 4, .queue_capacity = 2};
   std::array<std::unique_ptr<worker_process>, 3> workers;
@@ -113,7 +115,7 @@ TEST_F(activemq, none_of_2000_jms_messages_is_lost_while_workers_are_killed_and_
     if (step == 6) {
       // A worker that can't make its first connection exits, so the restart waits for this one's.
       ASSERT_TRUE(eventually([&] { return !victim->output().empty() || !producer.running(); }));
-      server.restart();
+      own.restart();
     }
   }
   EXPECT_EQ(producer.wait(), 0) << producer.errors();

@@ -61,8 +61,8 @@ class gate {
 
 /// Waits for a state that gives no signal, such as a figure in a pool's statistics.
 template <class Condition>
-[[nodiscard]] bool eventually(Condition holds) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+[[nodiscard]] bool eventually(Condition holds, std::chrono::seconds limit = patience) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
   while (!holds()) {
     if (std::chrono::steady_clock::now() > deadline) {
       return false;

@@ -1,13 +1,14 @@
 #include "brokers/rig/broker.hpp"
 
-#include <chrono>
 #include <cstdlib>
+#include <deque>
 #include <fstream>
+#include <numeric>
 #include <random>
 #include <stdexcept>
 #include <utility>
 
-#include "support/process.hpp"
+#include "support/paths.hpp"
 
 #ifdef MILLRACE_WITH_RABBITMQ
 #include "brokers/rig/bare_amqp.hpp"
@@ -18,16 +19,7 @@ namespace {
 
 std::filesystem::path shared_directory() {
   const char* chosen = std::getenv("MILLRACE_BROKERS");
-  return chosen != nullptr ? chosen : MILLRACE_BROKERS_DIRECTORY;
-}
-
-std::string run_script(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), MILLRACE_BROKER_SCRIPT);
-  process script(std::move(arguments));
-  if (script.wait(std::chrono::minutes(4)) != 0) {
-    throw std::runtime_error(script.errors());
-  }
-  return script.output();
+  return chosen != nullptr ? chosen : build_path("brokers");
 }
 
 }  // namespace
@@ -82,27 +74,18 @@ void broker::discard([[maybe_unused]] const std::string& queue) const {
 #endif
 }
 
-void broker::start() const {
-  run_script({"start", name_of(kind_), directory_});
-}
-
-void broker::stop() const {
-  run_script({"stop", directory_});
-}
-
-void broker::restart() const {
-  stop();
-  start();
-}
-
-void broker::remove() const {
-  run_script({"remove", directory_});
-}
-
-std::string broker::control(const std::vector<std::string>& arguments) const {
-  std::vector<std::string> all{"ctl", directory_};
-  all.insert(all.end(), arguments.begin(), arguments.end());
-  return run_script(std::move(all));
+std::string broker::end_of_log() const {
+  constexpr std::size_t most_lines = 60;
+  constexpr std::size_t longest_line = 300;
+  std::deque<std::string> lines;
+  std::ifstream log(directory_ / "log");
+  for (std::string line; std::getline(log, line);) {
+    lines.push_back(line.substr(0, longest_line) + '\n');
+    if (lines.size() > most_lines) {
+      lines.pop_front();
+    }
+  }
+  return std::accumulate(lines.begin(), lines.end(), std::string());
 }
 
 std::string broker::setting(std::string_view name) const {

@@ -29,20 +29,18 @@ struct route {
   std::string query = {};                    ///< Such as "heartbeat=1".
 };
 
-/// A throwaway broker that scripts/broker runs. Each call that fails throws std::runtime_error.
+/// The way to a running broker, for a client. Other tests may be using it at the same time, so
+/// whatever reaches beyond one queue is left to own_broker. Each call that fails throws
+/// std::runtime_error.
 ///
 /// Thread safety: the object is only a name for the broker's directory, so any thread may use it.
 class broker {
  public:
   /// The broker that CTest's fixture has started for all tests. To run a test program by hand,
-  /// start brokers in $MILLRACE_BROKERS/activemq and $MILLRACE_BROKERS/rabbitmq.
+  /// create brokers in $MILLRACE_BROKERS/activemq and $MILLRACE_BROKERS/rabbitmq.
   explicit broker(broker_kind kind);
 
-  /// A broker of the caller's own, which it must start() and remove().
-  broker(broker_kind kind, std::filesystem::path directory);
-
   broker_kind kind() const { return kind_; }
-  const std::filesystem::path& directory() const { return directory_; }
 
   std::string user() const { return setting("user"); }
   std::string password() const { return setting("password"); }
@@ -60,16 +58,13 @@ class broker {
   /// Deletes a queue and those beside it, where a client can: on RabbitMQ.
   void discard(const std::string& queue) const;
 
-  /// Each returns once it has taken effect. Ports and messages survive a stop.
-  void start() const;
-  void stop() const;
-  void restart() const;
-  void remove() const;
-
-  /// Runs rabbitmqctl, and returns what it printed.
-  std::string control(const std::vector<std::string>& arguments) const;
+  /// The last lines that it has logged.
+  std::string end_of_log() const;
 
  private:
+  friend class own_broker;
+  broker(broker_kind kind, std::filesystem::path directory);
+
   std::string setting(std::string_view name) const;
 
   broker_kind kind_;
