@@ -53,7 +53,7 @@ TEST(sampling, a_watcher_has_every_task_timed_only_once_samples_stop_coming) {
   EXPECT_EQ(times.sample(0), 1);
 }
 
-TEST(statistics, tell_waiting_from_running_and_cpu_from_wall_time) {
+TEST(statistics_timing, tell_waiting_from_running_and_cpu_from_wall_time) {
   thread_pool pool(1);
   gate held;
   occupy(pool, held);
