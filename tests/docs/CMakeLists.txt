@@ -5,7 +5,7 @@ foreach(page IN LISTS pages)
   if(samples)
     cmake_path(GET page STEM name)
     add_test(NAME samples_compile.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check
-      ${page} ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include)
+      ${page} ${CMAKE_CXX_COMPILER_LAUNCHER} ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include)
     set_tests_properties(samples_compile.${name} PROPERTIES LABELS quick TIMEOUT 600)
   endif()
 endforeach()

@@ -7,11 +7,16 @@ if(MILLRACE_BUILD_QUEUES)
 endif()
 set_target_properties(${programs} PROPERTIES EXCLUDE_FROM_ALL ON)
 
+set(environment CXX=${CMAKE_CXX_COMPILER})
+if(MILLRACE_USE_CCACHE AND MILLRACE_CCACHE)
+  list(APPEND environment CMAKE_CXX_COMPILER_LAUNCHER=${MILLRACE_CCACHE})
+endif()
+
 function(install_test way)
   add_test(NAME outside_project.builds_through_${way}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${ARGN})
   set_tests_properties(outside_project.builds_through_${way} PROPERTIES
-    LABELS quick TIMEOUT 600 RESOURCE_LOCK install_manifest ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
+    LABELS quick TIMEOUT 600 RESOURCE_LOCK install_manifest ENVIRONMENT "${environment}")
 endfunction()
 
 install_test(find_package ${programs})
