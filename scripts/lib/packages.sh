@@ -21,7 +21,8 @@ broker_packages=(
 )
 plot_packages=(gnuplot-nox fonts-dejavu-core)
 clang_packages=(clang-22 libclang-rt-22-dev libc++-22-dev libc++abi-22-dev)
-lint_packages=(clang-22 clang-format-22 clang-tidy-22 shellcheck)
+format_packages=(git clang-format-22 shellcheck)
+tidy_packages=(clang-22 clang-tidy-22 clang-tools-22 jq)
 
 # Installs those of the named packages that are missing. Without apt, lists them and carries on.
 require_packages() {
