@@ -23,8 +23,9 @@ endforeach()
 # millrace_broker_test(<target> SOURCES <file>... LIBRARIES <library>...): a test program whose
 # cases need the brokers.
 function(millrace_broker_test target)
+  # An ActiveMQ that lives for one test starts in half the CPU time without Java's optimiser.
   millrace_test(${target} ${ARGN} LABEL brokers
-    PROPERTIES FIXTURES_REQUIRED brokers)
+    PROPERTIES FIXTURES_REQUIRED brokers ENVIRONMENT JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1)
   target_link_libraries(${target} PRIVATE millrace_broker_rig)
 endfunction()
 
