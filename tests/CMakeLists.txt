@@ -26,6 +26,8 @@ function(millrace_test target)
     set(arg_LABEL quick)
   endif()
   set(timing "*_timing.*:*_timing/*.*") # The second is the form of a typed suite.
+  # The contract is one suite, so that whoever puts a queue through it can't leave a part out.
+  string(APPEND timing ":*/queue_contract.a_stop_on_an_empty_queue_ends_within_*")
   set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
   set(properties LABELS ${arg_LABEL} TIMEOUT 180 ${arg_PROPERTIES})
   gtest_discover_tests(${target} ${discovery} TEST_FILTER -${timing} PROPERTIES ${properties})

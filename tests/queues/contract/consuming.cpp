@@ -178,6 +178,7 @@ TEST_P(queue_contract, an_interrupted_job_is_neither_done_nor_failed_however_it_
   EXPECT_THAT(seen.attempts(), ElementsAre(1, 1));
 }
 
+// This measures time, so millrace_test picks it out by name to run alone.
 TEST_P(queue_contract, a_stop_on_an_empty_queue_ends_within_a_second_whatever_the_grace) {
   EXPECT_TRUE(can_take_under(1s, [&] {
     running_consumer a(*jobs, places(2), [](const message&) {}, {.grace = 1h});
