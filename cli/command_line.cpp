@@ -189,6 +189,7 @@ CLI::App& add_work(CLI::App& root, settings& to) {
         const interval limit = duration(flag, text);
         request.limits.timeout = limit == interval() ? interval::forever() : limit;
       });
+  add_duration(app, "--linger", request.limits.linger, "Time for what a job leaves running");
   add_duration(app, "--grace", request.consuming.grace, "Time for jobs to finish after a stop");
   add_duration(app, "--kill-after", request.limits.kill_after, "Time from SIGTERM to SIGKILL");
   app.add_flag("--until-empty", request.consuming.until_empty,

@@ -118,7 +118,7 @@ class demonstration {
 
   void work_and_crash(queue& jobs) {
     print(fmt::format("2. Started a worker: millrace work jobs.db --threads {} -- ...\n", threads));
-    process_group worker = start_worker();
+    session worker = start_worker();
     follow(worker, [](const ledger& now) {
       return now.finished >= job_count * 2 / 5 && now.begun > now.finished;
     });
@@ -134,7 +134,7 @@ class demonstration {
 
   void work_to_the_end() {
     print("4. Started another worker, and let it empty the queue.\n");
-    process_group worker = start_worker();
+    session worker = start_worker();
     follow(worker, [](const ledger&) { return false; });
     if (worker.finish() != 0) {
       fail("the demo's second worker failed");
@@ -161,7 +161,7 @@ class demonstration {
   }
 
   // Its log goes to a file, out of the way of the live line.
-  [[nodiscard]] process_group start_worker() {
+  [[nodiscard]] session start_worker() {
     const descriptor log(::creat(log_file_.c_str(), S_IRUSR | S_IWUSR),
                          "can't create " + log_file_);
     const std::string self = std::filesystem::read_symlink("/proc/self/exe");
@@ -178,7 +178,7 @@ class demonstration {
   }
 
   template <class Condition>
-  void follow(const process_group& worker, Condition far_enough) const {
+  void follow(session& worker, Condition far_enough) const {
     for (ledger now(folder_.path());
          !far_enough(now) && !worker.leader_has_exited() && signal_ == 0;
          now = ledger(folder_.path())) {

@@ -33,6 +33,7 @@ inline constexpr const char* work =
     R"(COMMAND runs without a shell. It gets the body on standard input and in place of
 each {}, and MILLRACE_MESSAGE_ID and MILLRACE_ATTEMPT in its environment. Exit
 status 0 acknowledges; any other is retried, and in the end makes a dead letter.
+What a job leaves running is ended after --linger, unless it has called setsid.
 TIME is like 250ms, 30s, 5m or 2h.
 
 Ctrl-C or SIGTERM lets running jobs finish; a second ends them and gives their

@@ -4,6 +4,7 @@
 #include "command_line.hpp"
 #include "io/console.hpp"
 #include "io/log.hpp"
+#include "io/signals.hpp"
 
 namespace {
 
@@ -27,6 +28,7 @@ int main(int argc, char** argv) {
     hide_passwords(arguments);
     return subcommand();
   } catch (const std::exception& error) {
+    unblock_stop_signals();  // Nobody may be reading what comes next.
     log::error(without_password(error.what()));
     return exit_error;
   }

@@ -1,14 +1,13 @@
 #include "progress.hpp"
 
 #include <cmath>
-#include <condition_variable>
-#include <mutex>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "io/console.hpp"
 #include "io/log.hpp"
+#include "io/waiting.hpp"
 #include "text.hpp"
 
 namespace millrace::cli {
@@ -37,50 +36,50 @@ std::string progress_meter::line(const consumer_stats& stats, std::optional<std:
         std::ceil(static_cast<double>(*waiting + stats.held) / rate));
     text += fmt::format(", {} left", duration_text(left));
   }
+  // Last, so that the other figures keep their places for scripts.
+  if (stats.retried > 0) {
+    text += fmt::format(", {} retried", stats.retried);
+  }
   return text;
 }
 
-progress_reporter::progress_reporter(const consumer& worker, queue& source)
+progress_reporter::progress_reporter(const consumer& worker, queue_counter& counter,
+                                     console_writer& console)
     : worker_(worker),
-      source_(source),
+      counter_(counter),
+      console_(console),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void progress_reporter::run(const std::stop_token& stop) {
   const std::chrono::milliseconds period = has_live_line() ? 500ms : 10s;
   progress_meter meter(progress_meter::clock::now());
   std::uint64_t last_ended = 0;
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any timer;
-  while (!timer.wait_for(lock, stop, period, [&] { return stop.stop_requested(); })) {
+  while (sleep_unless_stopped(stop, period)) {
     const consumer_stats stats = worker_.stats();
     const std::uint64_t ended = stats.done + stats.retried + stats.dead;
     if (!has_live_line() && std::exchange(last_ended, ended) == ended) {
       continue;
     }
-    recount();
+    recount(stop);
     const std::string line = meter.line(stats, waiting_, progress_meter::clock::now());
     if (has_live_line()) {
-      set_live_line(line);
+      console_.set_live_line(line);
     } else {
       log::info(line);
     }
   }
-  set_live_line({});
+  console_.set_live_line({});
 }
 
 // Counting a long backlog is slow, so it gets no more than a fiftieth of the time.
-void progress_reporter::recount() {
+void progress_reporter::recount(const std::stop_token& stop) {
   const auto start = progress_meter::clock::now();
   if (start < next_count_) {
     return;
   }
   waiting_.reset();
-  try {
-    if (const queue_counts counts = source_.counts(); counts.ready) {
-      waiting_ = *counts.ready + counts.delayed.value_or(0);
-    }
-  } catch (const queue_error&) {  // NOLINT(bugprone-empty-catch): the consumer reports outages.
+  if (const queue_counts counts = counter_.count(interval::forever(), stop); counts.ready) {
+    waiting_ = *counts.ready + counts.delayed.value_or(0);
   }
   next_count_ = start + 50 * (progress_meter::clock::now() - start);
 }

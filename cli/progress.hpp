@@ -9,7 +9,9 @@
 #include <thread>
 
 #include <millrace/consumer.hpp>
-#include <millrace/queue.hpp>
+
+#include "io/console_writer.hpp"
+#include "queue_counter.hpp"
 
 namespace millrace::cli {
 
@@ -36,19 +38,20 @@ class progress_meter {
 };
 
 /// While it lives, shows a worker's progress: as a live line on a terminal, and otherwise as a log
-/// line every ten seconds in which a job ended. The consumer and the queue must outlive it.
+/// line every ten seconds in which a job ended. What it is given must outlive it.
 ///
 /// Thread safety: it has no members to call.
 class progress_reporter {
  public:
-  progress_reporter(const consumer& worker, queue& source);
+  progress_reporter(const consumer& worker, queue_counter& counter, console_writer& console);
 
  private:
   void run(const std::stop_token& stop);
-  void recount();
+  void recount(const std::stop_token& stop);
 
   const consumer& worker_;
-  queue& source_;
+  queue_counter& counter_;
+  console_writer& console_;
   std::optional<std::uint64_t> waiting_;
   progress_meter::clock::time_point next_count_;
   std::jthread thread_;

@@ -39,17 +39,36 @@ std::string first_line_of(const std::string& path) {
   return first;
 }
 
-}  // namespace
-
-std::unique_ptr<queue> queue_access::open() const {
-  queue_options complete = options;
+queue_options complete_options(const queue_access& access) {
+  queue_options complete = access.options;
   complete.log = log::warn;
-  if (!password_file.empty()) {
-    complete.password = first_line_of(password_file);
+  if (!access.password_file.empty()) {
+    complete.password = first_line_of(access.password_file);
   } else if (const char* const password = std::getenv("MILLRACE_PASSWORD")) {
     complete.password = password;
   }
-  return open_queue(address, complete);
+  return complete;
+}
+
+}  // namespace
+
+std::unique_ptr<queue> queue_access::open() const {
+  return open_queue(address, complete_options(*this));
+}
+
+std::unique_ptr<queue> queue_access::open_expecting_messages() const {
+  const queue_options creating = complete_options(*this);  // Once: the password may be in a pipe.
+  queue_options finding = creating;
+  finding.create = false;
+  try {
+    return open_queue(address, finding);
+  } catch (const queue_error&) {
+    // Any fault but the queue's absence comes up again here.
+    std::unique_ptr<queue> created = open_queue(address, creating);
+    log::warn("created " + without_password(address) +
+              ", which did not exist and so is empty; is its name right?");
+    return created;
+  }
 }
 
 std::unique_ptr<queue> queue_access::open_existing() const {

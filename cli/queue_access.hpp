@@ -17,6 +17,9 @@ struct queue_access {
   /// The password comes from the file, or else from MILLRACE_PASSWORD, or else from the address.
   [[nodiscard]] std::unique_ptr<queue> open() const;
 
+  /// As open, and warns if the queue did not exist, where that can be told.
+  [[nodiscard]] std::unique_ptr<queue> open_expecting_messages() const;
+
   /// As open, for a subcommand that has no business creating a queue.
   [[nodiscard]] std::unique_ptr<queue> open_existing() const;
 };

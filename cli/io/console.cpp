@@ -1,9 +1,11 @@
 #include "io/console.hpp"
 
+#include <climits>
 #include <csignal>
 #include <cstdlib>
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -14,7 +16,10 @@ namespace {
 
 /// Where a stream leads. The two streams share one when they lead to the same file or terminal.
 struct destination {
-  bool live = false;  // Set once, by open_console.
+  // Set once, by open_console.
+  bool live = false;
+  bool is_pipe = false;
+  bool has_reader = false;
 
   std::mutex mutex;  // Guards the rest, and is held for each turn to write.
   bool mid_line = false;
@@ -23,25 +28,50 @@ struct destination {
 
 destination error_destination;
 destination separate_output_destination;
-bool streams_are_joined = false;
+bool joined = false;
 
 destination& destination_of(stream which) {
-  return which == stream::err || streams_are_joined ? error_destination
-                                                    : separate_output_destination;
+  return which == stream::err || joined ? error_destination : separate_output_destination;
+}
+
+int number_of(stream which) {
+  return which == stream::out ? STDOUT_FILENO : STDERR_FILENO;
+}
+
+// A pipe takes up to PIPE_BUF bytes whole or not at all. So no short line is torn by another
+// process that writes to it, or by our exit while it is full.
+std::size_t next_write_to_pipe(std::string_view bytes) {
+  if (bytes.size() <= PIPE_BUF) {
+    return bytes.size();
+  }
+  const std::size_t last_that_fits = bytes.rfind('\n', PIPE_BUF - 1);
+  const std::size_t end = last_that_fits != bytes.npos ? last_that_fits : bytes.find('\n');
+  return end != bytes.npos ? end + 1 : bytes.size();
+}
+
+void write_to(stream which, std::string_view bytes, std::string_view what) {
+  while (!bytes.empty()) {
+    const std::size_t size =
+        destination_of(which).is_pipe ? next_write_to_pipe(bytes) : bytes.size();
+    write_all(number_of(which), bytes.substr(0, size), what);
+    bytes.remove_prefix(size);
+  }
 }
 
 void write_to_error(std::string_view bytes) {
   try {
-    write_all(STDERR_FILENO, bytes, {});
+    write_to(stream::err, bytes, {});
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): nowhere to report it.
   }
 }
 
-bool same_file(int first, int second) {
-  struct stat a{};
-  struct stat b{};
-  return ::fstat(first, &a) == 0 && ::fstat(second, &b) == 0 && a.st_dev == b.st_dev &&
-         a.st_ino == b.st_ino;
+struct stat inspect(stream which) {
+  struct stat file{};
+  ::fstat(number_of(which), &file);
+  destination& at = destination_of(which);
+  at.is_pipe = S_ISFIFO(file.st_mode);
+  at.has_reader = at.is_pipe || S_ISSOCK(file.st_mode) || ::isatty(number_of(which)) == 1;
+  return file;
 }
 
 // A worker that was sent to the background must not draw over the shell's prompt.
@@ -78,10 +108,24 @@ void open_console() {
       ::open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
     }
   }
-  streams_are_joined = same_file(STDOUT_FILENO, STDERR_FILENO);
+  const struct stat out = inspect(stream::out);
+  const struct stat err = inspect(stream::err);
+  joined = out.st_dev == err.st_dev && out.st_ino == err.st_ino;
   const char* const terminal = std::getenv("TERM");
   error_destination.live =
       ::isatty(STDERR_FILENO) == 1 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+bool streams_are_joined() {
+  return joined;
+}
+
+bool has_reader(stream which) {
+  return destination_of(which).has_reader;
+}
+
+bool is_blocked(stream which) {
+  return events_of(number_of(which), POLLOUT) == 0;
 }
 
 turn_to_write::turn_to_write(stream to) : to_(to), lock_(destination_of(to).mutex) {
@@ -98,7 +142,7 @@ void turn_to_write::write(std::string_view bytes) {
   }
   destination_of(to_).mid_line = bytes.back() != '\n';
   if (to_ == stream::out) {
-    write_all(STDOUT_FILENO, bytes, "can't write to standard output");
+    write_to(stream::out, bytes, "can't write to standard output");
   } else {
     write_to_error(bytes);
   }
@@ -112,6 +156,12 @@ void turn_to_write::start_line() {
 
 void print(std::string_view text) {
   turn_to_write(stream::out).write(text);
+}
+
+void print_log_line(std::string_view line) {
+  turn_to_write turn(stream::err);
+  turn.start_line();
+  turn.write(line);
 }
 
 bool has_live_line() {

@@ -5,7 +5,8 @@
 #include <string_view>
 
 // Standard output and error, as shared by jobs, the log and the live line. Every function here may
-// be called from any thread once open_console has returned.
+// be called from any thread once open_console has returned. Those that write wait for as long
+// as the reader takes; console_writer is for threads that must not.
 namespace millrace::cli {
 
 enum class stream { out, err };
@@ -13,6 +14,15 @@ enum class stream { out, err };
 /// Makes a write to a closed or broken stream an error, instead of a fatal signal or a write to
 /// whichever file took the stream's number. Call it before any file is opened.
 void open_console();
+
+/// Whether the two streams lead to the same file, pipe or terminal.
+[[nodiscard]] bool streams_are_joined();
+
+/// Whether a stream leads to a pipe, a socket or a terminal, whose reader sets the pace.
+[[nodiscard]] bool has_reader(stream which);
+
+/// Whether a write to a stream would have to wait for its reader.
+[[nodiscard]] bool is_blocked(stream which);
 
 /// The sole use of a stream, so that what is written meanwhile stays in one piece.
 ///
@@ -39,6 +49,9 @@ class turn_to_write {
 
 /// Writes to standard output.
 void print(std::string_view text);
+
+/// Writes to standard error, on a new line if the last write left one unfinished.
+void print_log_line(std::string_view line);
 
 /// Whether standard error is a terminal that can redraw a line.
 [[nodiscard]] bool has_live_line();

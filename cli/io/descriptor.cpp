@@ -26,6 +26,13 @@ pipe_ends make_pipe() {
   return {.read = descriptor(ends[0], {}), .write = descriptor(ends[1], {})};
 }
 
+int events_of(int file, short wanted) {
+  pollfd asked{.fd = file, .events = wanted, .revents = 0};
+  while (::poll(&asked, 1, 0) < 0 && errno == EINTR) {
+  }
+  return asked.revents;
+}
+
 std::string_view read_some(int from, std::span<char> buffer, std::string_view what) {
   for (;;) {
     if (const ssize_t count = ::read(from, buffer.data(), buffer.size()); count >= 0) {

@@ -31,10 +31,14 @@ sigset_t all_signals() noexcept {
   return all;
 }
 
-void die_by(int signal) {
+void unblock_stop_signals() {
   const sigset_t signals = stop_signals();
-  std::signal(signal, SIG_DFL);
   ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
+void die_by(int signal) {
+  std::signal(signal, SIG_DFL);
+  unblock_stop_signals();
   std::raise(signal);
   std::_Exit(128 + signal);  // Process 1 of a container is immune to its own signals.
 }

@@ -14,6 +14,9 @@ namespace millrace::cli {
 
 [[nodiscard]] sigset_t all_signals() noexcept;
 
+/// Lets the signals that a signal_watcher took over reach this thread again, once it has gone.
+void unblock_stop_signals();
+
 /// Ends the process by `signal`, as if it had never been watched for.
 [[noreturn]] void die_by(int signal);
 

@@ -8,8 +8,6 @@
 
 #include <fmt/core.h>
 
-#include <millrace/consumer.hpp>
-
 #include "jobs/launcher.hpp"
 
 namespace millrace::cli {
@@ -31,6 +29,11 @@ std::string as_variable_name(std::string name) {
   return name;
 }
 
+// MAX_ARG_STRLEN in execve(2).
+std::size_t longest_argument() {
+  return 32 * static_cast<std::size_t>(::getpagesize());
+}
+
 std::string with_body(std::string_view word, std::string_view body) {
   std::string filled;
   for (std::size_t at = 0; (at = word.find(placeholder)) != std::string_view::npos;) {
@@ -39,6 +42,10 @@ std::string with_body(std::string_view word, std::string_view body) {
           "the body has a NUL byte, which an argument can't hold; "
           "leave out {} and read it from standard input");
     }
+    // Before the copy is made: a body may be 512 MiB long, and there may be many placeholders.
+    if (filled.size() + at + body.size() >= longest_argument()) {
+      throw too_long_to_pass(body);
+    }
     filled.append(word, 0, at).append(body);
     word.remove_prefix(at + placeholder.size());
   }
@@ -46,6 +53,13 @@ std::string with_body(std::string_view word, std::string_view body) {
 }
 
 }  // namespace
+
+give_up too_long_to_pass(std::string_view body) {
+  return give_up(
+      fmt::format("the message is too long for an argument or a variable (its body has {} "
+                  "bytes); leave out {{}} and read the body from standard input",
+                  body.size()));
+}
 
 job_command::job_command(std::vector<std::string> words, const std::string& secret)
     : words_(std::move(words)), program_(find_program(words_.at(0))) {

@@ -1,11 +1,16 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include <millrace/consumer.hpp>
 #include <millrace/queue.hpp>
 
 namespace millrace::cli {
+
+/// The verdict on a message that does not fit in a program's arguments or environment.
+[[nodiscard]] give_up too_long_to_pass(std::string_view body);
 
 /// The user's command, and what it becomes for each message.
 ///

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <climits>
 #include <cstring>
 #include <thread>
 
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -15,25 +13,30 @@
 #include <millrace/consumer.hpp>
 
 #include "io/log.hpp"
-#include "jobs/relay.hpp"
+#include "io/waiting.hpp"
 #include "text.hpp"
 
 namespace millrace::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using clock = std::chrono::steady_clock;
 
-// How long output may stay open after a job exits: enough for the tee in `job > >(tee log)`.
-constexpr interval linger = 1s;
 constexpr auto pause_in_a_shortage = 100ms;
+constexpr auto reaping_period = 100ms;
 
 // A file in memory and not a pipe: nobody has to feed it, a job may ignore it, and a job whose
 // worker has just been killed can't mistake half a body for the whole.
 descriptor input_holding(std::string_view body) {
   constexpr std::string_view failure = "can't prepare a job's input";
   descriptor input(::memfd_create("message", MFD_CLOEXEC), failure);
-  write_all(input.get(), body, failure);
+  try {
+    write_all(input.get(), body, failure);
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::file_too_large) {
+      throw std::runtime_error(error.what());  // Shorter messages can still run.
+    }
+    throw;
+  }
   ::lseek(input.get(), 0, SEEK_SET);
   return input;
 }
@@ -47,35 +50,40 @@ std::vector<const char*> joined(std::vector<const char*> list,
   return list;
 }
 
-int milliseconds_until(clock::time_point deadline) {
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - clock::now());
-  return static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, INT_MAX));
-}
-
-// Relays until `event` is readable. With no event, until both outputs end or the deadline passes.
-void relay_until(relay& out, relay& err, int event, clock::time_point deadline) {
-  while (event >= 0 || out.source() >= 0 || err.source() >= 0) {
-    pollfd ready[] = {{.fd = out.source(), .events = POLLIN, .revents = 0},
-                      {.fd = err.source(), .events = POLLIN, .revents = 0},
-                      {.fd = event, .events = POLLIN, .revents = 0}};
-    ::poll(ready, 3, event >= 0 ? -1 : milliseconds_until(deadline));
-    if (ready[0].revents != 0) {
-      out.pump();
-    }
-    if (ready[1].revents != 0) {
-      err.pump();
-    }
-    if (ready[2].revents != 0 || clock::now() >= deadline) {
-      return;
-    }
-  }
-}
-
 std::string describe(int status) {
   if (WIFEXITED(status)) {
     return fmt::format("exit status {}", WEXITSTATUS(status));
   }
   return fmt::format("killed by signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));
+}
+
+std::string reason_for(const job_outcome& ended, const job_limits& limits) {
+  std::string reason = describe(ended.status);
+  if (ended.timed_out) {
+    reason = fmt::format("timed out after {}; {}", duration_text(limits.timeout), reason);
+  }
+  if (!ended.output_failure.empty()) {
+    reason = fmt::format("{}; {}", ended.output_failure, reason);
+  }
+  if (!ended.last_errors.empty()) {
+    reason += '\n' + ended.last_errors;
+  }
+  std::ranges::replace(reason, '\0', ' ');
+  return reason;
+}
+
+void warn_of_leftovers(const message& job, const job_outcome& ended) {
+  if (ended.leftovers_ended) {
+    log::warn(fmt::format(
+        "message {}: ended what its job had left running, so any output of that is incomplete; "
+        "have the job wait for it, or see --linger",
+        printable(job.id)));
+  }
+  if (ended.survivors) {
+    log::warn(fmt::format(
+        "message {}: a process of its job survived SIGKILL; it is another user's, or stuck in I/O",
+        printable(job.id)));
+  }
 }
 
 bool may_pass(const std::system_error& error) {
@@ -85,11 +93,22 @@ bool may_pass(const std::system_error& error) {
 
 }  // namespace
 
-job_runner::job_runner(const job_command& command, launcher& starter, job_limits limits)
-    : command_(command), launcher_(starter), limits_(limits), watchdog_(limits.kill_after) {}
+job_runner::job_runner(const job_command& command, launcher& starter, console_writer& console,
+                       job_limits limits)
+    : command_(command),
+      launcher_(starter),
+      console_(console),
+      limits_(limits),
+      daemons_(starter.spare_files()),
+      reaping_([this](const std::stop_token& stop) {
+        // SIGCHLD would wake this thread for every job, and nothing else waits for a daemon's exit.
+        while (sleep_unless_stopped(stop, reaping_period)) {
+          launcher_.reap_orphans();
+        }
+      }) {}
 
 void job_runner::run(const message& job, const std::stop_token& stop) {
-  outcome ended;
+  job_outcome ended;
   try {
     ended = execute_when_possible(job, stop);
   } catch (const start_error& refusal) {
@@ -97,24 +116,15 @@ void job_runner::run(const message& job, const std::stop_token& stop) {
   } catch (const std::system_error& error) {
     throw worker_broken(error.what());
   }
-  if (ended.status == 0 && !ended.terminated) {
-    return;
+  warn_of_leftovers(job, ended);
+  // After a stop the consumer gives the message back, whatever is said here.
+  if (ended.status != 0 || ended.timed_out || !ended.output_failure.empty()) {
+    throw std::runtime_error(reason_for(ended, limits_));
   }
-  // After a stop the consumer gives the message back, and the reason goes unused.
-  std::string reason = describe(ended.status);
-  if (ended.terminated) {
-    reason = fmt::format("timed out after {}; {}", duration_text(limits_.timeout), reason);
-  }
-  if (!ended.last_errors.empty()) {
-    reason += '\n' + ended.last_errors;
-  }
-  std::ranges::replace(reason, '\0', ' ');
-  throw std::runtime_error(reason);
 }
 
 // A shortage of processes or memory is no fault of the message, and often ends with another job.
-job_runner::outcome job_runner::execute_when_possible(const message& job,
-                                                      const std::stop_token& stop) {
+job_outcome job_runner::execute_when_possible(const message& job, const std::stop_token& stop) {
   for (;;) {
     try {
       return execute(job, stop);
@@ -130,48 +140,30 @@ job_runner::outcome job_runner::execute_when_possible(const message& job,
   }
 }
 
-job_runner::outcome job_runner::execute(const message& job, const std::stop_token& stop) {
+job_outcome job_runner::execute(const message& job, const std::stop_token& stop) {
+  auto output = std::make_unique<job_output>(console_);
+  session processes = start(job, *output);
+  job_outcome ended = supervise(processes, *output, limits_, stop);
+  daemons_.adopt(std::move(output), stop);
+  return ended;
+}
+
+session job_runner::start(const message& job, const job_output& output) {
   const std::vector<std::string> arguments = command_.arguments_for(job);
   const std::vector<std::string> variables = job_command::variables_for(job);
   const descriptor input = input_holding(job.body);
-  pipe_ends output = make_pipe();
-  pipe_ends errors = make_pipe();
-  process_group group =
-      launcher_.start({.program = command_.program().c_str(),
-                       .arguments = joined({}, arguments),
-                       .environment = joined(command_.inherited_variables(), variables),
-                       .streams = {input.get(), output.write.get(), errors.write.get()}});
-
-  relay out(std::move(output.read), stream::out);
-  relay err(std::move(errors.read), stream::err);
-  bool terminated = false;
-  clock::time_point deadline;
-  {
-    watchdog::watch watch(watchdog_, group, limits_.timeout);
-    const std::stop_callback on_stop(stop, [&] { watch.expire(); });
-    relay_until(out, err, group.exit_event(), clock::time_point::max());
-    terminated = watch.terminated();
-    // Closed any sooner, these would have a job's exit wake this thread three times and not once.
-    output.write = {};
-    errors.write = {};
-    // The rest of a terminated group may still be cleaning up.
-    deadline = (terminated ? limits_.kill_after : linger).after(clock::now());
-    relay_until(out, err, -1, deadline);
-  }
-  const int status = terminated ? group.finish(deadline) : group.finish();
-  out.finish();
-  err.finish();
-  return {.status = status, .terminated = terminated, .last_errors = std::string(err.tail())};
+  return launcher_.start(
+      {.program = command_.program().c_str(),
+       .arguments = joined({}, arguments),
+       .environment = joined(command_.inherited_variables(), variables),
+       .streams = {input.get(), output.write_end(stream::out), output.write_end(stream::err)}});
 }
 
 void job_runner::explain(const start_error& refusal, const message& job) const {
   std::string cause = refusal.code().message();
   switch (refusal.code().value()) {
     case E2BIG:
-      throw give_up(
-          fmt::format("the message is too long for an argument or a variable (its body has {} "
-                      "bytes); leave out {{}} and read the body from standard input",
-                      job.body.size()));
+      throw too_long_to_pass(job.body);
     case ENOEXEC:
       cause = "it is not a program for this machine, nor a script that starts with #!";
       break;

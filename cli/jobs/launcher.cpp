@@ -5,13 +5,8 @@
 #include <filesystem>
 #include <sstream>
 #include <stdexcept>
-#include <thread>
 
-#include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <fmt/core.h>
 
@@ -20,14 +15,17 @@
 namespace millrace::cli {
 namespace {
 
-// A job needs its input, both ends of two pipes, its exit event, and perhaps two spill files.
-constexpr rlim_t files_for_a_job = 8;
-constexpr rlim_t files_for_the_rest = 40;
+// A job needs both ends of two pipes, two events, and its input or perhaps two spill files.
+rlim_t files_needed(std::size_t most_jobs) {
+  constexpr rlim_t for_a_job = 8;
+  constexpr rlim_t for_the_rest = 40;
+  return for_the_rest + (for_a_job * most_jobs);
+}
 
 rlimit raise_file_limit(std::size_t most_jobs) {
   rlimit original{};
   ::getrlimit(RLIMIT_NOFILE, &original);
-  const rlim_t needed = files_for_the_rest + (files_for_a_job * most_jobs);
+  const rlim_t needed = files_needed(most_jobs);
   if (needed > original.rlim_max) {
     throw std::runtime_error(fmt::format(
         "{} jobs at once need {} open files, and the limit is {} (see --threads and ulimit -n)",
@@ -64,110 +62,33 @@ std::string_view obstacle_to_running(const std::string& path) {
 
 }  // namespace
 
-process_group::process_group(pid_t leader, warden::claimed_cell cell)
-    : leader_(leader), cell_(std::move(cell)) {
-  try {
-    exit_event_ = descriptor(static_cast<int>(::syscall(SYS_pidfd_open, leader_, 0)),
-                             "can't watch a process");
-  } catch (...) {
-    kill_and_reap();
-    throw;
-  }
-}
-
-process_group::~process_group() {
-  if (cell_) {
-    kill_and_reap();
-  }
-}
-
-bool process_group::leader_has_exited() const {
-  siginfo_t state{};
-  ::waitid(P_PID, static_cast<id_t>(leader_), &state, WEXITED | WNOHANG | WNOWAIT);
-  return state.si_pid != 0;
-}
-
-void process_group::signal_all(int signal) const {
-  // The leader is in no group of its own if it has moved to another, or has yet to make it.
-  if (::kill(-leader_, signal) != 0) {
-    ::kill(leader_, signal);
-  }
-}
-
-int process_group::finish(std::chrono::steady_clock::time_point deadline) {
-  const int status =
-      std::chrono::steady_clock::now() < deadline ? reap_patiently(deadline) : kill_and_reap();
-  const int exec_errno = cell_->exec_errno;
-  cell_.reset();
-  if (exec_errno != 0) {
-    throw start_error(exec_errno);
-  }
-  return status;
-}
-
-int process_group::kill_and_reap() noexcept {
-  signal_all(SIGKILL);
-  cell_->group = warden::cell::claimed;
-  const int status = wait_for_leader();
-  reap_orphans(0);
-  return status;
-}
-
-// No event tells that a group is empty, and an unreaped leader counts as a member.
-int process_group::reap_patiently(std::chrono::steady_clock::time_point deadline) noexcept {
-  const int status = wait_for_leader();
-  while (::kill(-leader_, 0) == 0) {
-    if (std::chrono::steady_clock::now() >= deadline) {
-      ::kill(-leader_, SIGKILL);
-      reap_orphans(0);
-      break;
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    reap_orphans(WNOHANG);
-  }
-  return status;
-}
-
-// As process 1 of a container, the worker becomes the parent of whatever a job leaves behind.
-void process_group::reap_orphans(int options) const noexcept {
-  while (::waitpid(-leader_, nullptr, options) > 0) {
-  }
-}
-
-int process_group::wait_for_leader() const noexcept {
-  int status = 0;
-  while (::waitpid(leader_, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status;
-}
-
 launcher::launcher(std::size_t most_jobs, std::span<char* const> own_arguments)
     : original_file_limit_(raise_file_limit(most_jobs)),
+      spare_files_(original_file_limit_.rlim_max - files_needed(most_jobs)),
       ignored_signals_(ignored_signals()),
-      warden_(most_jobs, own_arguments) {
+      sessions_(most_jobs),
+      orphan_killer_(sessions_, own_arguments),
+      reaper_(sessions_) {
   // Were it inherited as ignored, exit statuses would be thrown away.
   std::signal(SIGCHLD, SIG_DFL);
-  if (const int terminal = ::open("/dev/tty", O_RDONLY | O_CLOEXEC); terminal >= 0) {
-    terminal_ = descriptor(terminal, {});
-  }
 }
 
-process_group launcher::start(const launch_plan& plan) {
-  warden::claimed_cell cell = warden_.claim();
-  const pid_t leader = spawn(plan, *cell);
-  return {leader, std::move(cell)};
+session launcher::start(const launch_plan& plan) {
+  session_table::claimed_row row = sessions_.claim();
+  const pid_t leader = spawn(plan, *row);
+  return {leader, std::move(row), reaper_, finder_};
 }
 
-// posix_spawn has no step in which the child could enter itself in the warden's table, and fork
+// posix_spawn has no step in which the child could enter itself in the table of sessions, and fork
 // copies page tables. Signals are blocked meanwhile: a Ctrl-Z that stopped the child before its
 // exec would leave this thread unable either to stop or to go on.
-pid_t launcher::spawn(const launch_plan& plan, warden::cell& cell) const {
+pid_t launcher::spawn(const launch_plan& plan, session_table::row& row) const {
   const sigset_t all = all_signals();
   sigset_t usual;
   ::pthread_sigmask(SIG_SETMASK, &all, &usual);
   const pid_t child = ::vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child == 0) {
-    become(plan, cell);
+    become(plan, row);
   }
   const int error = errno;
   ::pthread_sigmask(SIG_SETMASK, &usual, nullptr);
@@ -178,13 +99,10 @@ pid_t launcher::spawn(const launch_plan& plan, warden::cell& cell) const {
 }
 
 // This runs on the parent's memory: system calls only, with no allocation and no lock.
-void launcher::become(const launch_plan& plan, warden::cell& cell) const noexcept {
-  ::setpgid(0, 0);
-  cell.group = ::getpid();
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the warden is killed with the worker.
-  if (terminal_) {
-    ::ioctl(terminal_.get(), TIOCNOTTY);
-  }
+void launcher::become(const launch_plan& plan, session_table::row& row) const noexcept {
+  ::setsid();
+  row.session = ::getpid();
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the orphan killer is killed with the worker.
 
   int number = 0;
   for (const int stream : plan.streams) {
@@ -193,7 +111,7 @@ void launcher::become(const launch_plan& plan, warden::cell& cell) const noexcep
   ::closefrom(number);
   ::setrlimit(RLIMIT_NOFILE, &original_file_limit_);
 
-  // A signal that came before setpgid was meant for the worker.
+  // A signal that came before setsid was meant for the worker.
   const sigset_t all = all_signals();
   for (const timespec no_wait{}; ::sigtimedwait(&all, nullptr, &no_wait) > 0;) {
   }
@@ -206,7 +124,7 @@ void launcher::become(const launch_plan& plan, warden::cell& cell) const noexcep
 
   ::execve(plan.program, const_cast<char* const*>(plan.arguments.data()),
            const_cast<char* const*>(plan.environment.data()));
-  cell.exec_errno = errno;
+  row.exec_errno = errno;
   ::_exit(127);
 }
 

@@ -1,62 +1,20 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <cstddef>
 #include <span>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include <sys/resource.h>
 
-#include "io/descriptor.hpp"
-#include "jobs/warden.hpp"
+#include "jobs/orphan_killer.hpp"
+#include "jobs/process_finder.hpp"
+#include "jobs/reaper.hpp"
+#include "jobs/session.hpp"
+#include "jobs/session_table.hpp"
 
 namespace millrace::cli {
-
-/// The system refused to create a process or to execute its program, so nothing has run.
-class start_error : public std::system_error {
- public:
-  explicit start_error(int error) : system_error(error, std::generic_category()) {}
-};
-
-/// A child process and the process group that it leads. Nothing in the group outlives this object.
-///
-/// Thread safety: it belongs to the thread that started it, which must outlive it. Others may call
-/// the const members until finish is called.
-class process_group {
- public:
-  ~process_group();
-
-  process_group(const process_group&) = delete;
-  process_group& operator=(const process_group&) = delete;
-
-  /// Becomes readable when the leader has exited.
-  [[nodiscard]] int exit_event() const { return exit_event_.get(); }
-  [[nodiscard]] bool leader_has_exited() const;
-
-  void signal_all(int signal) const;
-
-  /// Once the leader has exited, gives the rest of the group until `deadline` to follow, kills what
-  /// is left, and returns the leader's wait status. Throws start_error if the program never ran.
-  /// Call it once.
-  int finish(std::chrono::steady_clock::time_point deadline = {});
-
- private:
-  friend class launcher;
-
-  process_group(pid_t leader, warden::claimed_cell cell);
-  int kill_and_reap() noexcept;
-  [[nodiscard]] int reap_patiently(std::chrono::steady_clock::time_point deadline) noexcept;
-  [[nodiscard]] int wait_for_leader() const noexcept;
-  void reap_orphans(int options) const noexcept;
-
-  // Until it is reaped, the leader keeps the group's id from being given to another process.
-  pid_t leader_;
-  warden::claimed_cell cell_;
-  descriptor exit_event_;
-};
 
 struct launch_plan {
   const char* program = nullptr;
@@ -65,11 +23,11 @@ struct launch_plan {
   std::array<int, 3> streams{};            ///< What become descriptors 0, 1 and 2.
 };
 
-/// Starts programs under a warden, each in a process group of its own, with default signals, three
-/// descriptors and no controlling terminal. A prompt for a password therefore fails at once, where
-/// in a background group it would stop the job for ever.
+/// Starts programs, each in a session of its own that ends when this process does, with default
+/// signals, three descriptors and no controlling terminal. A prompt for a password therefore fails
+/// at once, where in a background group it would stop the job for ever.
 ///
-/// Thread safety: construct it while the process has one thread. Any thread may call start.
+/// Thread safety: construct it while the process has one thread. Any thread may call the rest.
 class launcher {
  public:
   /// Raises this process's limit on open files to fit `most_jobs`, or throws std::runtime_error.
@@ -77,16 +35,25 @@ class launcher {
   launcher(std::size_t most_jobs, std::span<char* const> own_arguments);
 
   /// Throws start_error if no process can be created.
-  [[nodiscard]] process_group start(const launch_plan& plan);
+  [[nodiscard]] session start(const launch_plan& plan);
+
+  /// Reaps what has exited of the processes that programs left behind, daemons included.
+  void reap_orphans() { reaper_.reap_all(); }
+
+  /// How many more files this process may open than `most_jobs` need.
+  [[nodiscard]] std::size_t spare_files() const { return spare_files_; }
 
  private:
-  [[nodiscard]] pid_t spawn(const launch_plan& plan, warden::cell& cell) const;
-  [[noreturn]] void become(const launch_plan& plan, warden::cell& cell) const noexcept;
+  [[nodiscard]] pid_t spawn(const launch_plan& plan, session_table::row& row) const;
+  [[noreturn]] void become(const launch_plan& plan, session_table::row& row) const noexcept;
 
   rlimit original_file_limit_;
+  std::size_t spare_files_;
   std::vector<int> ignored_signals_;
-  warden warden_;
-  descriptor terminal_;
+  session_table sessions_;
+  orphan_killer orphan_killer_;
+  reaper reaper_;
+  process_finder finder_;
 };
 
 /// The file that `name` means, looked for in PATH as a shell would. Throws std::runtime_error,

@@ -4,8 +4,10 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <utility>
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 namespace millrace::cli {
@@ -33,33 +35,55 @@ bool continues_a_character(char byte) {
 
 }  // namespace
 
-void relay::pump() {
-  if (read_once() == 0) {
-    source_ = {};
+relay::relay(console_writer& console, stream to, std::shared_ptr<const wake_event> on_written)
+    : console_(console), to_(to), on_written_(std::move(on_written)) {}
+
+void relay::advance(bool source_is_readable) {
+  if (writing_ && writing_->finished) {
+    if (const std::exception_ptr error = std::exchange(std::exchange(writing_, {})->error, {})) {
+      std::rethrow_exception(error);
+    }
+  }
+  if (source_is_readable) {
+    read_once();
+  }
+  if (owed_ == 0U && !writing_) {
+    owed_.reset();
+    release({});
   }
 }
 
-void relay::finish() {
-  // Only what is there now, since a process that the job left behind may never stop writing.
+void relay::seal() {
+  pipe_.write = {};
   int waiting = 0;
-  if (source_) {
-    ::ioctl(source(), FIONREAD, &waiting);
+  if (pipe_.read) {
+    ::ioctl(pipe_.read.get(), FIONREAD, &waiting);
   }
-  while (waiting > 0) {
-    waiting -= static_cast<int>(read_once());
-  }
-  if (spill_ || !held_.empty()) {
-    release({});
-  }
+  owed_ = static_cast<std::size_t>(waiting);
+}
+
+bool relay::holds_up_the_job() const {
+  return writing_ && pipe_.write && events_of(write_end(), POLLOUT) == 0;
 }
 
 std::string_view relay::tail() const {
   return {std::ranges::find_if_not(tail_, continues_a_character), tail_.end()};
 }
 
-std::size_t relay::read_once() {
+void relay::read_once() {
   std::array<char, piece_size> buffer;
-  const std::string_view piece = read_some(source(), buffer, "can't read a job's output");
+  const std::string_view piece = read_some(pipe_.read.get(), buffer, "can't read a job's output");
+  if (piece.empty()) {
+    pipe_.read = {};
+    owed_ = 0;
+    return;
+  }
+  if (owed_) {
+    *owed_ -= std::min(*owed_, piece.size());
+  }
+  if (!failure_.empty()) {
+    return;
+  }
 
   tail_ += piece.substr(piece.size() - std::min(piece.size(), tail_size));
   tail_.erase(0, tail_.size() - std::min(tail_.size(), tail_size));
@@ -69,33 +93,36 @@ std::size_t relay::read_once() {
     release(piece.substr(0, whole_lines));
   }
   hold(piece.substr(whole_lines));
-  return piece.size();
 }
 
 void relay::hold(std::string_view unfinished) {
   if (held_.size() + unfinished.size() > most_held) {
-    if (!spill_) {
-      spill_ = nameless_file();
+    try {
+      if (!spill_) {
+        spill_ = nameless_file();
+      }
+      write_all(spill_.get(), held_, spill_failure);
+    } catch (const std::system_error& error) {
+      failure_ = error.what();
+      spill_ = {};  // At once, since other jobs need the space.
+      unfinished = {};
     }
-    write_all(spill_.get(), held_, spill_failure);
     held_.clear();
   }
   held_ += unfinished;
 }
 
 void relay::release(std::string_view ending) {
-  turn_to_write turn(to_);
-  if (const descriptor spilled = std::move(spill_)) {
-    ::lseek(spilled.get(), 0, SEEK_SET);
-    std::array<char, piece_size> buffer;
-    for (std::string_view piece;
-         !(piece = read_some(spilled.get(), buffer, spill_failure)).empty();) {
-      turn.write(piece);
-    }
+  if (!spill_ && held_.empty() && ending.empty()) {
+    return;
   }
-  // One write, so that a short line also stays whole beside other workers on the same file.
-  turn.write(held_.empty() ? ending : held_.append(ending));
-  held_.clear();
+  writing_ = std::make_shared<output_chunk>();
+  writing_->to = to_;
+  writing_->spill = std::move(spill_);
+  writing_->bytes = std::exchange(held_, {});
+  writing_->bytes += ending;
+  writing_->on_finish = on_written_;
+  console_.submit(writing_);
 }
 
 }  // namespace millrace::cli

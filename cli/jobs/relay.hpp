@@ -1,46 +1,76 @@
 #pragma once
 
+#include <cstddef>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "io/console.hpp"
+#include "io/console_writer.hpp"
 #include "io/descriptor.hpp"
+#include "io/waiting.hpp"
 
 namespace millrace::cli {
 
-/// Carries one output of one job to the console, unchanged and in whole lines.
+/// Carries one output of one job from a pipe to the console, unchanged and in whole lines.
 ///
 /// An unfinished line waits in memory while it is short, and in a nameless temporary file after
-/// that. Holding the stream until the line ended would let one job stall all the others.
+/// that. Holding the stream until the line ended would let one job stall all the others. While the
+/// console has yet to write what it was last given, the pipe is not read.
 ///
-/// Its members throw std::system_error if output would be lost.
-///
-/// Thread safety: one thread at a time.
+/// Thread safety: one thread at a time. No member waits.
 class relay {
  public:
-  relay(descriptor source, stream to) : source_(std::move(source)), to_(to) {}
+  /// `on_written` is set whenever the console has finished a write.
+  relay(console_writer& console, stream to, std::shared_ptr<const wake_event> on_written);
 
-  /// What to poll; negative once the source has ended.
-  [[nodiscard]] int source() const { return source_.get(); }
+  /// For the job. Open until seal is called.
+  [[nodiscard]] int write_end() const { return pipe_.write.get(); }
 
-  /// Passes on what one read gives. Call it when the source is readable.
-  void pump();
+  /// What to poll for input; negative while none is wanted.
+  [[nodiscard]] int source() const { return writing_ ? -1 : pipe_.read.get(); }
 
-  /// Passes on what the source holds now, and then the last line, even if it is unfinished.
-  void finish();
+  /// Does what can be done now. Throws std::system_error if the console has failed.
+  void advance(bool source_is_readable);
+
+  /// Marks what the pipe holds now as the end of the job's output, even in the middle of a line.
+  /// What a daemon writes later is passed on too, but is not waited for.
+  void seal();
+
+  /// Whether all up to the seal has been written.
+  [[nodiscard]] bool is_delivered() const { return !owed_ && !writing_; }
+
+  /// Whether the console has yet to write what it was last given.
+  [[nodiscard]] bool is_writing() const { return writing_ != nullptr; }
+
+  /// Whether that keeps the job from writing.
+  [[nodiscard]] bool holds_up_the_job() const;
+
+  /// The pipe, unless it has ended.
+  [[nodiscard]] const descriptor& read_end() const { return pipe_.read; }
+
+  [[nodiscard]] stream destination() const { return to_; }
+
+  /// Unless empty, why a line could not be held. That line and all after it are dropped.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
 
   /// The last two kibibytes or so that went through.
   [[nodiscard]] std::string_view tail() const;
 
  private:
-  std::size_t read_once();
+  void read_once();
   void hold(std::string_view unfinished);
   void release(std::string_view ending);
 
-  descriptor source_;
+  console_writer& console_;
   stream to_;
+  std::shared_ptr<const wake_event> on_written_;
+  pipe_ends pipe_ = make_pipe();
   descriptor spill_;  // The start of the unfinished line, if that is long.
   std::string held_;  // The rest of it.
+  std::shared_ptr<output_chunk> writing_;
+  std::optional<std::size_t> owed_;  // What is unread before the seal, until all that is released.
+  std::string failure_;
   std::string tail_;
 };
 

@@ -3,19 +3,8 @@
 namespace millrace::test {
 namespace {
 
-class lifetime : public shell {
- protected:
-  /// Whether every process listed in the file `pids` ends. One that waits to be reaped has ended.
-  [[nodiscard]] bool listed_processes_end() const {
-    const std::vector<std::string> pids = lines_of(file("pids"));
-    return !pids.empty() && eventually([&] {
-      return std::ranges::all_of(pids, [](const std::string& pid) {
-        const std::string state = contents_of("/proc/" + pid + "/stat");
-        return state.empty() || state.find(") Z") != std::string::npos;
-      });
-    });
-  }
-};
+using lifetime = shell;
+using lifetime_timing = shell;
 
 // A child that notes SIGTERM and carries on, under a leader that answers it by exiting 0.
 constexpr const char* stubborn_job = R"(
@@ -74,7 +63,7 @@ TEST_F(lifetime, what_a_job_leaves_behind_is_killed_and_does_not_hold_up_the_wor
   EXPECT_TRUE(listed_processes_end());
 }
 
-TEST_F(lifetime, a_job_that_times_out_is_not_done_even_if_it_exits_0) {
+TEST_F(lifetime_timing, a_job_that_times_out_is_not_done_even_if_it_exits_0) {
   given({"a"});
   write_job(stubborn_job);
   EXPECT_EQ(run("millrace work q --timeout 2s --max-attempts 1 --until-empty -- ./job").status, 1);
@@ -94,9 +83,10 @@ TEST_F(lifetime, a_job_that_ignores_sigterm_gets_sigkill) {
   expect_untouched(1);
 }
 
-TEST_F(lifetime, a_timeout_holds_while_nobody_reads_the_output) {
+TEST_F(lifetime_timing, a_timeout_holds_while_nobody_reads_the_output) {
   given({"a"});
-  write_job("echo $$ >> pids; exec yes");
+  // More than the reader takes, and too little to be held up by it.
+  write_job("echo $$ >> pids; seq 15000; exec sleep 1000");
   const process worker =
       start("mkfifo stalled; exec millrace work q --timeout 2s -- ./job 1<> stalled");
   ASSERT_TRUE(gets_lines("pids", 1));
@@ -120,7 +110,7 @@ TEST_F(lifetime, a_stop_lets_the_running_job_finish_and_gives_back_the_others) {
   }
 }
 
-TEST_F(lifetime, a_second_ctrl_c_ends_the_jobs_and_none_is_recorded_as_done) {
+TEST_F(lifetime_timing, a_second_ctrl_c_ends_the_jobs_and_none_is_recorded_as_done) {
   given({"a"});
   write_job(stubborn_job);
   process worker = start("exec setsid millrace work q --grace 1h -- ./job");
@@ -149,7 +139,7 @@ TEST_F(lifetime, a_third_ctrl_c_ends_the_worker_at_once) {
   EXPECT_TRUE(listed_processes_end());
 }
 
-TEST_F(lifetime, two_signals_for_one_request_to_stop_count_once) {
+TEST_F(lifetime_timing, two_signals_for_one_request_to_stop_count_once) {
   given({"a"});
   write_job("echo >> started; await go");
   process worker = start("exec env --default-signal millrace work q --grace 1h -- ./job");
@@ -206,7 +196,7 @@ TEST_F(lifetime, under_nohup_a_hang_up_changes_nothing) {
   EXPECT_THAT(worker.errors(), Not(HasSubstr("stopping")));
 }
 
-TEST_F(lifetime, the_demo_ends_in_15_seconds_loses_nothing_and_leaves_nothing_behind) {
+TEST_F(lifetime_timing, the_demo_ends_in_15_seconds_loses_nothing_and_leaves_nothing_behind) {
   const shell_result result = run("timeout " MILLRACE_DEMO_SECONDS " millrace demo");
   EXPECT_EQ(result.status, 0);
   EXPECT_EQ(result.err, "");

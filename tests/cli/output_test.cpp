@@ -77,11 +77,20 @@ TEST_F(output, output_that_cannot_be_written_stops_the_worker_and_loses_nothing)
   EXPECT_THAT(refusal("millrace status q > /dev/full"), HasSubstr("No space left"));
 }
 
-TEST_F(output, a_long_line_with_nowhere_to_wait_loses_nothing) {
-  given({"a"});
-  EXPECT_THAT(refusal("TMPDIR=missing millrace work q -- head -c 1M /dev/zero"),
-              HasSubstr("TMPDIR"));
-  expect_untouched(1);
+TEST_F(output, a_long_line_with_nowhere_to_wait_fails_its_job_alone) {
+  write_job(R"([[ $1 == long ]] && head -c 3M /dev/zero; echo "$1")");
+  for (const auto& [setting, cause] :
+       {std::pair{"export TMPDIR=missing", "No such file"}, {"ulimit -f 1000", "File too large"}}) {
+    given({"long", "short"});
+    const shell_result result =
+        run(setting + "; millrace work q --threads 1 --max-attempts 1 --until-empty -- ./job {}"s);
+    EXPECT_EQ(result.status, 1) << result.err;
+    EXPECT_EQ(result.out, "short\n");
+    const dead_letter letter = dead_letters().back();
+    EXPECT_EQ(letter.content.body, "long");
+    EXPECT_THAT(letter.reason, AllOf(HasSubstr("TMPDIR"), HasSubstr(cause)));
+  }
+  EXPECT_EQ(counts(), (queue_counts{0, 0, 0, 2}));
 }
 
 TEST_F(output, a_worker_with_no_streams_at_all_works) {

@@ -5,6 +5,7 @@
 #include "json.hpp"
 #include "progress.hpp"
 #include "queue_access.hpp"
+#include "queue_counter.hpp"
 #include "shell.hpp"
 
 namespace millrace::test {
@@ -75,6 +76,45 @@ TEST(progress_meter, guesses_nothing_when_the_queue_cannot_count) {
             "1 done, 0 running, ? waiting, 0 failed, 12/min");
   EXPECT_EQ(cli::json_text(queue_counts{.ready = 1}),
             R"({"ready":1,"in_flight":null,"delayed":null,"dead":null})");
+}
+
+TEST(progress_meter, shows_retries_when_nothing_has_failed_for_good) {
+  const std::chrono::steady_clock::time_point start;
+  EXPECT_EQ(cli::progress_meter(start).line({.retried = 40}, 20, start + 5s),
+            "0 done, 0 running, 20 waiting, 0 failed, 0/s, 40 retried");
+}
+
+/// Answers each request for its counts with the number of that request, once its gate is open.
+class slow_queue final : public queue {
+ public:
+  queue_counts counts() override {
+    answering.pass();
+    return {.ready = ++requests_};
+  }
+
+  void push_all(std::span<const message>) override { ADD_FAILURE(); }
+  void list_dead(const std::function<void(const dead_letter&)>&) override { ADD_FAILURE(); }
+  std::uint64_t retry_dead() override { throw queue_error("unexpected"); }
+  std::uint64_t purge_dead() override { throw queue_error("unexpected"); }
+  std::unique_ptr<subscription> subscribe(std::size_t, std::function<void()>) override {
+    throw queue_error("unexpected");
+  }
+
+  gate answering;
+
+ private:
+  std::uint64_t requests_ = 0;
+};
+
+TEST(queue_counter, gives_up_on_a_silent_queue_and_never_gives_a_stale_answer) {
+  slow_queue source;
+  cli::queue_counter counter(source);
+  EXPECT_EQ(counter.count(1ms), queue_counts{});
+  EXPECT_TRUE(source.answering.holds(1));
+  EXPECT_TRUE(counter.is_counting());
+  source.answering.open();
+  EXPECT_EQ(counter.count(patience).ready, 2U);
+  EXPECT_FALSE(counter.is_counting());
 }
 
 TEST(passwords, are_starred_and_nothing_else_is) {

@@ -86,6 +86,17 @@ class shell : public ::testing::Test {
     return eventually([&] { return child.errors().find(text) != std::string::npos; });
   }
 
+  /// Whether every process listed in the file `pids` ends. One that waits to be reaped has ended.
+  [[nodiscard]] bool listed_processes_end() const {
+    const std::vector<std::string> pids = lines_of(file("pids"));
+    return !pids.empty() && eventually([&] {
+      return std::ranges::all_of(pids, [](const std::string& pid) {
+        const std::string state = contents_of("/proc/" + pid + "/stat");
+        return state.empty() || state.find(") Z") != std::string::npos;
+      });
+    });
+  }
+
   /// Writes ./job, an executable bash script.
   void write_job(const std::string& script) const {
     std::ofstream(path("job")) << "#!/usr/bin/env bash\n" << script << '\n';

@@ -4,6 +4,7 @@ namespace millrace::test {
 namespace {
 
 using working = shell;
+using working_timing = shell;
 
 TEST_F(working, runs_each_message_once_and_sums_up) {
   const shell_result result =
@@ -44,6 +45,33 @@ TEST_F(working, a_body_that_cannot_be_an_argument_is_a_dead_letter_that_says_why
   EXPECT_THAT(letters[0].reason, HasSubstr("too long for an argument"));
   EXPECT_THAT(letters[1].reason, HasSubstr("NUL"));
   EXPECT_EQ(letters[0].content.attempt, 1U);
+}
+
+TEST_F(working, a_body_is_not_copied_into_more_placeholders_than_an_argument_holds) {
+  const process worker = start("exec millrace work q -- echo $(printf '{}%.0s' {1..2000})");
+  given({"a"});
+  ASSERT_TRUE(eventually([&] { return counts() == empty_queue; }));
+  const std::size_t before = peak_memory(worker);
+  given({std::string(100'000, 'x')});
+  ASSERT_TRUE(eventually([&] { return counts().dead == 1U; }));
+  EXPECT_LT(peak_memory(worker) - before, 25'000'000U);
+}
+
+TEST_F(working_timing, a_stopped_batch_says_how_many_remain) {
+  given({"a", "b", "c"});
+  write_job("kill $PPID; exec sleep 1000");
+  const shell_result result =
+      run("millrace work q -q --threads 1 --grace 0 --until-empty -- ./job");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.err, HasSubstr("stopped; 3 messages remain in the queue"));
+}
+
+TEST_F(working, a_batch_warns_only_if_it_had_to_create_its_queue) {
+  const std::string batch = "millrace work q -q --until-empty --password-file <(echo x) -- true";
+  const shell_result first = run(batch);
+  EXPECT_EQ(first.status, 0);
+  EXPECT_THAT(first.err, HasSubstr("created q, which did not exist"));
+  EXPECT_EQ(run(batch).err, "");
 }
 
 TEST_F(working, a_job_may_ignore_its_input) {
@@ -151,7 +179,7 @@ TEST_F(working, an_oversized_message_is_a_dead_letter_and_the_next_runs) {
   EXPECT_THAT(dead_letters().at(0).reason, HasSubstr("1024"));
 }
 
-TEST_F(working, threads_auto_grows_to_its_ceiling_for_jobs_that_wait) {
+TEST_F(working_timing, threads_auto_grows_to_its_ceiling_for_jobs_that_wait) {
   write_job(R"(touch "running.$1"; sleep 0.05; set -- "$1" running.*; echo $(($# - 1)) >> seen
                rm "running.$1")");
   const process worker = start(
@@ -161,7 +189,7 @@ TEST_F(working, threads_auto_grows_to_its_ceiling_for_jobs_that_wait) {
   EXPECT_THAT(lines_of(file("seen")), ::testing::Each(::testing::AnyOf("1", "2", "3")));
 }
 
-TEST_F(working, the_summary_says_what_limited_the_run) {
+TEST_F(working_timing, the_summary_says_what_limited_the_run) {
   const shell_result result =
       run("seq 40 | millrace push q -q; millrace work q --threads 1 --until-empty -- sleep 0.05");
   const std::vector<std::string> said = lines_of(result.err);

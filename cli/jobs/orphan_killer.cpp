@@ -1,0 +1,83 @@
+#include "jobs/orphan_killer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <string_view>
+#include <tuple>
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "io/signals.hpp"
+#include "jobs/process_finder.hpp"
+
+namespace millrace::cli {
+namespace {
+
+// It fits in the 15 bytes of a process's name, and in the shortest command line, "millrace demo".
+constexpr const char* name = "orphan-killer";
+
+// The kernel lays the arguments end to end, and ps shows whatever is there now.
+void take_name(std::span<char* const> arguments) {
+  ::prctl(PR_SET_NAME, name);
+  const std::span<char> command_line(arguments.front(), std::strchr(arguments.back(), '\0'));
+  std::ranges::fill(command_line, '\0');
+  std::string_view(name).copy(command_line.data(), command_line.size());
+}
+
+void await_end_of(int pipe) {
+  std::array<char, 1> nothing;
+  std::ignore = read_some(pipe, nothing, "can't read a pipe");
+}
+
+[[noreturn]] void kill_when_orphaned(const session_table& sessions, int lifeline,
+                                     std::span<char* const> arguments) noexcept {
+  const sigset_t all = all_signals();
+  ::sigprocmask(SIG_SETMASK, &all, nullptr);
+  ::setsid();  // So it survives a signal to the worker's group, or the end of the worker's session.
+  take_name(arguments);
+  ::dup2(lifeline, STDIN_FILENO);
+  ::closefrom(STDIN_FILENO + 1);
+
+  const process_finder finder;
+  await_end_of(STDIN_FILENO);
+  // Every job gets its signal before any is waited for.
+  for (const session_table::row& job : sessions.rows()) {
+    if (const pid_t session = job.session; session > 0) {
+      finder.signal_all(session, SIGKILL);
+    }
+  }
+  for (const session_table::row& job : sessions.rows()) {
+    if (const pid_t session = job.session; session > 0) {
+      std::ignore = finder.kill_all(session);
+    }
+  }
+  ::_exit(0);
+}
+
+}  // namespace
+
+orphan_killer::orphan_killer(const session_table& sessions, std::span<char* const> arguments) {
+  pipe_ends lifeline = make_pipe();
+  pipe_ends starting = make_pipe();
+  process_ = ::fork();
+  if (process_ < 0) {
+    throw_errno("can't start the orphan killer");
+  }
+  if (process_ == 0) {
+    kill_when_orphaned(sessions, lifeline.read.get(), arguments);
+  }
+  lifeline_ = std::move(lifeline.write);
+  // No job may start until the killer has detached, after which it closes its other descriptors.
+  starting.write = {};
+  await_end_of(starting.read.get());
+}
+
+orphan_killer::~orphan_killer() {
+  lifeline_ = {};
+  ::waitpid(process_, nullptr, 0);
+}
+
+}  // namespace millrace::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include <sys/types.h>
+
+#include "io/descriptor.hpp"
+
+namespace millrace::cli {
+
+/// Becomes readable when the process has exited. Not open, with errno set, if that can't be had.
+[[nodiscard]] descriptor exit_event_of(pid_t process);
+
+/// Reaches the processes of a session, for which Linux has no system call. It needs no privilege
+/// and no cgroup, and /proc only makes it quicker.
+///
+/// Thread safety: every member may be called from any thread.
+class process_finder {
+ public:
+  process_finder();
+
+  /// Whether the session has a process, even one that waits to be reaped. It searches nothing.
+  [[nodiscard]] bool is_in_use(pid_t session) const;
+
+  /// Sends the signal once to every process of the session. False if none was running.
+  bool signal_all(pid_t session, int signal) const;
+
+  /// Sends SIGKILL until no process of the session runs. False if one still does after a second.
+  [[nodiscard]] bool kill_all(pid_t session) const;
+
+  /// Whether a process of the session has a pipe for its standard input which holds unread data or
+  /// has ended. Such a process is finishing work that it was given. False if that can't be seen.
+  [[nodiscard]] bool has_pipe_reader(pid_t session) const;
+
+ private:
+  [[nodiscard]] std::vector<pid_t> members_of(pid_t session) const;
+  [[nodiscard]] descriptor input_pipe_of(pid_t process) const;
+
+  descriptor probe_;
+  bool proc_is_ours_;
+  pid_t id_limit_;
+};
+
+}  // namespace millrace::cli

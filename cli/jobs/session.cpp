@@ -1,0 +1,98 @@
+#include "jobs/session.hpp"
+
+#include <csignal>
+#include <utility>
+
+#include <sys/wait.h>
+
+namespace millrace::cli {
+
+session::session(pid_t leader, session_table::claimed_row row, reaper& children,
+                 const process_finder& finder)
+    : id_(leader),
+      row_(std::move(row)),
+      reaper_(children),
+      finder_(finder),
+      exit_event_(exit_event_of(leader)) {
+  // There is no event for a leader that has been reaped already.
+  if (const int error = errno; !exit_event_ && !leader_has_exited()) {
+    kill();
+    throw_errno("can't watch a process", error);
+  }
+}
+
+session::~session() {
+  kill();
+}
+
+bool session::leader_has_exited() {
+  if (!leader_status_) {
+    leader_status_ = reaper_.reap_leader(id_, *row_);
+    if (leader_status_) {
+      exit_event_ = {};
+    }
+  }
+  return leader_status_.has_value();
+}
+
+bool session::has_ended() {
+  if (ended_ || !leader_has_exited()) {
+    return ended_;
+  }
+  if (finder_.is_in_use(id_)) {
+    reaper_.reap_all();
+    // A process that has the id now is a stranger, and got it because the session was empty.
+    if (finder_.is_in_use(id_) && ::getsid(id_) < 0) {
+      return false;
+    }
+  }
+  forget_id();
+  return true;
+}
+
+bool session::has_pipe_reader() {
+  return !has_ended() && finder_.has_pipe_reader(id_);
+}
+
+bool session::terminate() {
+  if (has_ended() || !finder_.signal_all(id_, SIGTERM)) {
+    return false;
+  }
+  finder_.signal_all(id_, SIGCONT);  // A stopped process would not see it.
+  return true;
+}
+
+bool session::kill() {
+  if (has_ended()) {
+    return true;
+  }
+  bool all_dead = finder_.kill_all(id_);
+  wait_for_leader();
+  // With the dead reaped, the finder looks harder for any process that /proc hides.
+  all_dead = has_ended() || (all_dead && finder_.kill_all(id_));
+  forget_id();
+  return all_dead;
+}
+
+int session::finish() {
+  kill();
+  if (const int error = row_->exec_errno; error != 0) {
+    throw start_error(error);
+  }
+  return wait_for_leader();
+}
+
+int session::wait_for_leader() {
+  while (!leader_has_exited()) {
+    siginfo_t ignored{};
+    ::waitid(P_PID, static_cast<id_t>(id_), &ignored, WEXITED | WNOWAIT);
+  }
+  return leader_status_.value_or(0);
+}
+
+void session::forget_id() {
+  ended_ = true;
+  row_->session = session_table::row::claimed;
+}
+
+}  // namespace millrace::cli

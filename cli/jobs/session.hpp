@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <system_error>
+
+#include "io/descriptor.hpp"
+#include "jobs/process_finder.hpp"
+#include "jobs/reaper.hpp"
+#include "jobs/session_table.hpp"
+
+namespace millrace::cli {
+
+/// The system refused to create a process or to execute its program, so nothing has run.
+class start_error : public std::system_error {
+ public:
+  explicit start_error(int error) : system_error(error, std::generic_category()) {}
+};
+
+/// A child process and the session that it leads. Nothing in the session outlives this object.
+///
+/// A process stays in the session whatever group it moves to and whoever its parent becomes. It can
+/// leave only by setsid, which is how a daemon says that it means to.
+///
+/// Thread safety: it belongs to the thread that started it, which must outlive it.
+class session {
+ public:
+  ~session();
+
+  session(const session&) = delete;
+  session& operator=(const session&) = delete;
+
+  /// Becomes readable when the leader exits. Negative if it has been reaped, even from the start.
+  [[nodiscard]] int exit_event() const { return exit_event_.get(); }
+  [[nodiscard]] bool leader_has_exited();
+
+  /// Whether the leader and all the others have gone. No event tells of that.
+  [[nodiscard]] bool has_ended();
+
+  /// See process_finder::has_pipe_reader.
+  [[nodiscard]] bool has_pipe_reader();
+
+  /// Sends SIGTERM to every process. False if none was running.
+  bool terminate();
+
+  /// Kills every process. False if one survives, being another user's, say.
+  bool kill();
+
+  /// Kills what is left, and returns the leader's wait status. Throws start_error if the program
+  /// never ran.
+  int finish();
+
+ private:
+  friend class launcher;
+
+  session(pid_t leader, session_table::claimed_row row, reaper& children,
+          const process_finder& finder);
+  int wait_for_leader();
+  void forget_id();
+
+  pid_t id_;
+  session_table::claimed_row row_;
+  reaper& reaper_;
+  const process_finder& finder_;
+  descriptor exit_event_;
+  std::optional<int> leader_status_;
+  bool ended_ = false;  // From then on, id_ may be given to another process.
+};
+
+}  // namespace millrace::cli
