@@ -1,17 +1,32 @@
 #include "consumer/desk.hpp"
 
+#include <iterator>
+#include <new>
 #include <utility>
 
 namespace millrace::detail {
+namespace {
+
+void record_failure(settlement& terms, verdict outcome, const char* reason) {
+  terms.outcome = outcome;
+  try {
+    terms.reason = reason;
+  } catch (const std::bad_alloc&) {
+    terms.reason = "out of memory";  // Short enough to need none.
+  }
+}
+
+}  // namespace
 
 void desk::offer(std::vector<delivery> batch) {
-  const std::scoped_lock lock(mutex_);
+  std::list<report> offered;
   for (delivery& each : batch) {
-    if (news_.stopped_at) {
-      give_back(each);
-    } else {
-      waiting_.push_back(std::move(each));
-    }
+    offered.push_back({{.receipt = each.receipt}, std::move(each.content)});
+  }
+  const std::scoped_lock lock(mutex_);
+  waiting_.splice(waiting_.end(), offered);
+  if (news_.stopped_at) {
+    give_back_all();
   }
 }
 
@@ -20,16 +35,16 @@ void desk::run_next() {
   if (waiting_.empty()) {
     return;
   }
-  delivery next = std::move(waiting_.front());
-  waiting_.pop_front();
+  std::list<report> next;
+  next.splice(next.end(), waiting_, waiting_.begin());
   ++running_;
   lock.unlock();
 
-  report result = handle(next);
+  handle(next.front());
 
   lock.lock();
   --running_;
-  news_.reports.push_back(std::move(result));
+  news_.reports.splice(news_.reports.end(), next);
   const bool rouse = worth_collecting();
   lock.unlock();
   if (rouse) {
@@ -37,43 +52,40 @@ void desk::run_next() {
   }
 }
 
-report desk::handle(delivery& next) {
-  const auto failed = [&](verdict outcome, const char* reason) {
-    return report{{.receipt = next.receipt, .outcome = outcome, .reason = reason},
-                  std::move(next.content)};
-  };
-  const settlement unfinished{.receipt = next.receipt, .outcome = verdict::give_back};
-
-  report result{{.receipt = next.receipt, .outcome = verdict::acknowledge}};
+void desk::handle(report& next) {
+  auto& [terms, content] = next;
   const auto* const interruptible = std::get_if<consumer::handler>(handle_);
   try {
     if (interruptible != nullptr) {
-      (*interruptible)(next.content, interrupt_.get_token());
+      (*interruptible)(content, interrupt_.get_token());
     } else {
-      std::get<plain_handler> (*handle_)(next.content);
+      std::get<plain_handler> (*handle_)(content);
     }
+    terms.outcome = verdict::acknowledge;
   } catch (const worker_broken&) {
     stop(std::current_exception());
-    result = {unfinished};
+    terms.outcome = verdict::give_back;
   } catch (const give_up& error) {
-    result = failed(verdict::dead_letter, error.what());
+    record_failure(terms, verdict::dead_letter, error.what());
   } catch (const std::exception& error) {
-    result = failed(verdict::retry, error.what());
+    record_failure(terms, verdict::retry, error.what());
   } catch (...) {
-    result = failed(verdict::retry, "the handler threw something that is not a std::exception");
+    record_failure(terms, verdict::retry,
+                   "the handler threw something that is not a std::exception");
   }
   // An interrupted handler may have cut its work short, so what it says counts for nothing.
   if (interruptible != nullptr && interrupt_.stop_requested()) {
-    result = {unfinished};
+    terms = {.receipt = terms.receipt, .outcome = verdict::give_back};
   }
-  return result;
+  if (!is_failure(terms.outcome)) {
+    const message freed = std::move(content);
+  }
 }
 
 void desk::withdraw_one() {
   const std::scoped_lock lock(mutex_);
   if (!waiting_.empty()) {
-    give_back(waiting_.back());
-    waiting_.pop_back();
+    give_back(std::prev(waiting_.end()));
     changed_.notify_one();
   }
 }
@@ -100,10 +112,7 @@ void desk::stop(std::exception_ptr cause) {
     return;
   }
   news_.stopped_at = clock::now();
-  for (const delivery& each : waiting_) {
-    give_back(each);
-  }
-  waiting_.clear();
+  give_back_all();
   woken_ = true;
   changed_.notify_one();
 }
@@ -131,8 +140,15 @@ std::exception_ptr desk::failure() const {
   return failure_;
 }
 
-void desk::give_back(const delivery& unstarted) {
-  news_.reports.push_back({{.receipt = unstarted.receipt, .outcome = verdict::give_back}});
+void desk::give_back(std::list<report>::iterator unstarted) {
+  unstarted->terms.outcome = verdict::give_back;
+  news_.reports.splice(news_.reports.end(), waiting_, unstarted);
+}
+
+void desk::give_back_all() {
+  while (!waiting_.empty()) {
+    give_back(waiting_.begin());
+  }
 }
 
 // An exchange costs much the same for one report as for hundreds. So while more deliveries wait

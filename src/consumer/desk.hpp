@@ -3,9 +3,9 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
-#include <deque>
 #include <exception>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -24,14 +24,19 @@ using any_handler = std::variant<consumer::handler, plain_handler>;
 /// How one delivery ended. A retry is only the handler's plea: the loop counts the attempts.
 struct report {
   settlement terms;
-  message content{};  ///< Kept only for a retry or a dead letter.
+  message content{};  ///< Of use only for a failure.
 };
+
+inline bool is_failure(verdict outcome) {
+  return outcome == verdict::retry || outcome == verdict::dead_letter;
+}
 
 /// Where the consumer's loop meets every other thread: it leaves deliveries here for the pool, and
 /// collects their reports. Each delivery that is offered yields exactly one report.
 ///
 /// Deliveries wait here rather than inside the pool's tasks, so that a stop can give them back
-/// without waiting for those tasks to reach a thread.
+/// without waiting for those tasks to reach a thread. Each waits as its own report, and moves from
+/// list to list, so once it is offered no lack of memory can keep it from being reported.
 ///
 /// Thread safety: every member may be called from any thread.
 class desk {
@@ -40,7 +45,7 @@ class desk {
 
   /// What has happened since the last collect.
   struct news {
-    std::vector<report> reports;
+    std::list<report> reports;
     std::optional<permit> place;                  ///< The pool's answer to a request in its line.
     std::optional<clock::time_point> stopped_at;  ///< Once set, it stays.
   };
@@ -48,7 +53,7 @@ class desk {
   /// `handle` is used only while a delivery is unreported, so the desk may outlive it.
   explicit desk(const any_handler& handle) : handle_(&handle) {}
 
-  /// Leaves deliveries to be run. The caller posts a `turn` for each.
+  /// Leaves deliveries to be run, or throws and leaves none. The caller posts a `turn` for each.
   void offer(std::vector<delivery> batch);
   /// Runs the handler on the oldest delivery, if one is left.
   void run_next();
@@ -70,9 +75,10 @@ class desk {
   [[nodiscard]] std::exception_ptr failure() const;
 
  private:
-  report handle(delivery& next);
+  void handle(report& next);
   // These require mutex_.
-  void give_back(const delivery& unstarted);
+  void give_back(std::list<report>::iterator unstarted);
+  void give_back_all();
   [[nodiscard]] bool worth_collecting() const;
 
   const any_handler* handle_;
@@ -81,7 +87,7 @@ class desk {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   // Guarded by mutex_.
-  std::deque<delivery> waiting_;
+  std::list<report> waiting_;
   std::size_t running_ = 0;
   news news_;
   bool woken_ = false;

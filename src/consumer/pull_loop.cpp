@@ -1,7 +1,6 @@
 #include "consumer/pull_loop.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <stdexcept>
 #include <utility>
 
@@ -17,10 +16,6 @@ constexpr std::chrono::milliseconds tick{50};
 /// A task reports a moment before the pool frees its place. Waiting that moment out lets one
 /// exchange both settle a message and replace it.
 constexpr std::chrono::milliseconds place_handover{1};
-
-bool is_failure(verdict outcome) {
-  return outcome == verdict::retry || outcome == verdict::dead_letter;
-}
 
 }  // namespace
 
@@ -62,6 +57,7 @@ void pull_loop::run() {
   guarded([this] { subscription_->close(); });
 }
 
+// Nothing here may throw: run must not end while a handler is running.
 void pull_loop::take_news() {
   const bool wait = !std::exchange(hurry_, false) && reports_.empty();
   desk::news news =
@@ -69,25 +65,29 @@ void pull_loop::take_news() {
 
   on_desk_ -= news.reports.size();
   isolating_ = isolating_ && on_desk_ > 0;
-  std::ranges::move(news.reports, std::back_inserter(reports_));
+  reports_.splice(reports_.end(), news.reports);
   if (news.place) {
     in_line_ = false;
     if (*news.place) {
-      places_.push_back(std::move(*news.place));
+      guarded([&] { places_.push_back(std::move(*news.place)); });
     }
   }
   if (news.stopped_at && !stopping_) {
-    stopping_ = true;
-    grace_ends_ = options_.grace.after(*news.stopped_at);
-    for (const suspect& each : std::exchange(suspects_, {})) {
-      reports_.push_back({{.receipt = each.loan.receipt, .outcome = verdict::give_back}});
-    }
-    guarded([this] { subscription_->set_window(0); });
+    guarded([&] { begin_stopping(*news.stopped_at); });
   }
   if (clock::now() >= grace_ends_) {
     grace_ends_ = clock::time_point::max();
     desk_->interrupt();
   }
+}
+
+void pull_loop::begin_stopping(clock::time_point asked_at) {
+  stopping_ = true;
+  grace_ends_ = options_.grace.after(asked_at);
+  for (const suspect& each : std::exchange(suspects_, {})) {
+    reports_.push_back({{.receipt = each.loan.receipt, .outcome = verdict::give_back}});
+  }
+  subscription_->set_window(0);
 }
 
 void pull_loop::follow_pool() {
@@ -119,7 +119,7 @@ std::size_t pull_loop::room() const {
 }
 
 void pull_loop::trade() {
-  std::vector<report> reports = std::exchange(reports_, {});
+  std::list<report> reports = std::exchange(reports_, {});
   stats_.held -= reports.size();
   const std::vector<settlement> settled = judge(reports);
 
@@ -179,7 +179,7 @@ void pull_loop::join_line() {
   }
 }
 
-std::vector<settlement> pull_loop::judge(std::vector<report>& reports) {
+std::vector<settlement> pull_loop::judge(std::list<report>& reports) {
   std::vector<settlement> settled;
   settled.reserve(reports.size());
   for (auto& [terms, content] : reports) {

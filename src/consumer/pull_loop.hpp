@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
 #include <functional>
+#include <list>
 #include <memory>
 #include <random>
 #include <stop_token>
@@ -43,12 +43,13 @@ class pull_loop {
   };
 
   void take_news();
+  void begin_stopping(clock::time_point asked_at);
   void follow_pool();
   void trade();
   [[nodiscard]] std::size_t room() const;
   void reserve(std::size_t wanted, std::size_t just_freed);
   void join_line();
-  [[nodiscard]] std::vector<settlement> judge(std::vector<report>& reports);
+  [[nodiscard]] std::vector<settlement> judge(std::list<report>& reports);
   void count(const std::vector<settlement>& settled);
   void dispatch(std::vector<delivery> batch);
   void run_suspect_alone();
@@ -67,8 +68,8 @@ class pull_loop {
 
   consumer_stats stats_;
   std::size_t on_desk_ = 0;
-  std::vector<report> reports_;
-  std::deque<suspect> suspects_;
+  std::list<report> reports_;
+  std::list<suspect> suspects_;
   std::vector<permit> places_;  // Reserved for this round. Those left over are freed at its end.
 
   bool stopping_ = false;
