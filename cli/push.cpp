@@ -24,6 +24,14 @@ constexpr std::size_t batch_messages = 8192;
 constexpr std::size_t batch_bytes = std::size_t{1} << 20U;
 constexpr std::chrono::milliseconds batch_age{20};
 
+std::size_t bytes_of(const header_map& headers) {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : headers) {
+    bytes += sizeof(header_map::value_type) + name.size() + value.size();
+  }
+  return bytes;
+}
+
 /// Gathers bodies into batches, and keeps count of what is safely in the queue.
 ///
 /// Thread safety: one thread adds and flushes. Any may call report_and_die.
@@ -32,14 +40,15 @@ class batcher {
   batcher(queue& target, const queue_access& access, const push_request& request)
       : queue_(target),
         is_broker_(access.address.find("://") != std::string::npos),
-        request_(request) {}
+        request_(request),
+        header_bytes_(bytes_of(request.headers)) {}
 
   void add(std::string_view body, std::uint64_t line) {
     if (batch_.empty()) {
       due_ = clock::now() + batch_age;
     }
     batch_.push_back({.body = std::string(body), .headers = request_.headers});
-    bytes_ += body.size();
+    bytes_ += body.size() + header_bytes_;
     last_line_ = line;
     if (batch_.size() == batch_messages || bytes_ >= batch_bytes) {
       flush();
@@ -94,6 +103,7 @@ class batcher {
   queue& queue_;
   bool is_broker_;
   const push_request& request_;
+  std::size_t header_bytes_;  // Each message has its own copy.
   std::vector<message> batch_;
   std::size_t bytes_ = 0;
   std::uint64_t last_line_ = 0;

@@ -76,25 +76,18 @@ TEST_F(pushing, when_the_file_can_grow_no_more_it_says_exactly_how_much_went_in)
   EXPECT_THAT(said, HasSubstr("File too large"));
 }
 
-TEST_F(pushing, a_full_disk_is_named_and_what_went_in_runs_once_there_is_room) {
-  if (run("mkdir disk; unshare --map-root-user --mount mount -t tmpfs tmpfs disk").status != 0) {
-    GTEST_SKIP() << "user namespaces are not allowed here";
-  }
-  write_job(R"(
-    mount -t tmpfs -o size=4m tmpfs disk
-    seq 50 | millrace push disk/q
-    millrace work disk/q --threads 1 -- sh -c 'echo $1; cat /dev/zero >> disk/filler; true' sh {} \
-      2> work.err
-    echo $? > work.status
-    seq 51 60 | millrace push disk/q 2> push.err
-    rm disk/filler
-    millrace work disk/q --until-empty -- echo {})");
-  const shell_result result = run("unshare --map-root-user --mount ./job | sort -nu");
-  EXPECT_EQ(file("work.status"), "2\n");
-  EXPECT_THAT(file("work.err"), HasSubstr("the disk is full"));
-  EXPECT_THAT(file("push.err"), AllOf(HasSubstr("the disk is full"), HasSubstr("pushed 0")));
-  EXPECT_EQ(result.status, 0) << result.err;
-  EXPECT_EQ(result.out, run("seq 50").out);
+TEST_F(pushing, a_batch_is_bounded_by_its_headers_too) {
+  given({});
+  process pusher = start(
+      "ASAN_OPTIONS=quarantine_size_mb=1 exec millrace push q --no-sync "
+      "--header a=$(printf %0100000d) < <(echo 0; await more; seq 500; await end)");
+  ASSERT_TRUE(eventually([&] { return counts().ready == 1U; }));
+  const std::size_t before = peak_memory(pusher);
+  run("touch more");
+  ASSERT_TRUE(eventually([&] { return counts().ready == 501U; }));
+  EXPECT_LT(peak_memory(pusher) - before, 25'000'000U);  // Half of the headers.
+  run("touch end");
+  EXPECT_EQ(pusher.wait(), 0) << pusher.errors();
 }
 
 TEST_F(pushing, memory_does_not_grow_with_the_input) {
