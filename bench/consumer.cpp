@@ -1,6 +1,6 @@
 // The consumer on the embedded queue.
 //
-//     bench_consumer [rate|backlog|kills|waking]...        all four by default
+//     bench_consumer [rate|backlog|sharing|kills|waking]...        all five by default
 //
 // The queue files go in the current directory, which must be on the disk to be measured.
 
@@ -87,7 +87,7 @@ void rate() {
   }
   row("Commit-per-step SQLite loop, messages/s", loop.text());
   row("No-op handler, 256 places, messages/s", ours.text());
-  row("Ratio (target: 30)", ratio(ours, loop));
+  row("Ratio (target: 50)", ratio(ours, loop));
 }
 
 void backlog() {
@@ -114,6 +114,40 @@ void backlog() {
   }
   row("Ratio of rates (target: within 20%)", ratio(trials[1].rate, trials[0].rate));
   row("Ratio of memory (target: within 20%)", ratio(trials[1].memory, trials[0].memory));
+}
+
+/// Jobs of 2 ms a second in `file`, while four threads push to `flooded` as fast as they can.
+double rate_beside_pushes(const std::string& file, const std::string& flooded) {
+  fill(file, 10'000);
+  const auto jobs = open_queue(file);
+  thread_pool pool({.max_threads = 8, .queue_capacity = 0});
+  consumer worker(pool, *jobs, [](const message&) { std::this_thread::sleep_for(2ms); });
+  const std::jthread running([&](const std::stop_token& stop) { worker.run(stop); });
+  std::vector<std::jthread> pushers(4);
+  for (std::jthread& each : pushers) {
+    each = std::jthread([&](const std::stop_token& stop) {
+      for (const auto target = open_queue(flooded); !stop.stop_requested();) {
+        test::push_numbered(*target, "quiet", 8192);
+      }
+    });
+  }
+  const auto start = steady_clock::now();
+  const std::uint64_t before = worker.stats().done;
+  std::this_thread::sleep_for(2s);
+  return static_cast<double>(worker.stats().done - before) / seconds_since(start);
+}
+
+void sharing() {
+  figures apart;
+  figures together;
+  for (int round = 0; round < rounds; ++round) {
+    const scratch_directory home(".");
+    apart.add(rate_beside_pushes(home / "apart.db", home / "other.db"));
+    together.add(rate_beside_pushes(home / "together.db", home / "together.db"));
+  }
+  row("2 ms jobs beside bulk pushes to another file, messages/s", apart.text());
+  row("The same, with the pushes to their own file", together.text());
+  row("Ratio (target: 0.5)", ratio(together, apart));
 }
 
 void kills() {
@@ -188,16 +222,19 @@ void waking() {
 
 int main(int argc, char** argv) try {
   using namespace millrace::bench;
-  const std::map<std::string, void (*)()> parts{
-      {"rate", rate}, {"backlog", backlog}, {"kills", kills}, {"waking", waking}};
+  const std::map<std::string, void (*)()> parts{{"rate", rate},
+                                                {"backlog", backlog},
+                                                {"sharing", sharing},
+                                                {"kills", kills},
+                                                {"waking", waking}};
   std::vector<std::string> chosen(argv + 1, argv + argc);
   if (chosen.empty()) {
-    chosen = {"rate", "backlog", "kills", "waking"};
+    chosen = {"rate", "backlog", "sharing", "kills", "waking"};
   }
   std::cout << "| Measure | Median (range) |\n|---|---|\n";
   for (const std::string& name : chosen) {
     if (!parts.contains(name)) {
-      throw std::invalid_argument("usage: bench_consumer [rate|backlog|kills|waking]...");
+      throw std::invalid_argument("usage: bench_consumer [rate|backlog|sharing|kills|waking]...");
     }
     parts.at(name)();
   }

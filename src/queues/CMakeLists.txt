@@ -5,11 +5,24 @@ millrace_library(millrace_queues queues
   ../consumer/desk.cpp
   ../consumer/pull_loop.cpp
   open_queue.cpp
+  sqlite/connection.cpp
   sqlite/database.cpp
+  sqlite/file_guard.cpp
+  sqlite/file_path.cpp
   sqlite/file_queue.cpp
   sqlite/file_subscription.cpp
   sqlite/format.cpp
-  sqlite/roll_call.cpp)
+  sqlite/transitions.cpp
+  sqlite/vfs/disk_reserve.cpp
+  sqlite/vfs/file_handle.cpp
+  sqlite/vfs/log_reader.cpp
+  sqlite/vfs/log_stamp.cpp
+  sqlite/vfs/main_file.cpp
+  sqlite/vfs/suspension_guard.cpp
+  sqlite/vfs/vfs.cpp
+  sqlite/vfs/wal_index.cpp
+  sqlite/worker_liveness.cpp
+  sqlite/write_scheduler.cpp)
 target_link_libraries(millrace_queues PUBLIC millrace::millrace PRIVATE SQLite::SQLite3)
 
 # A broker's directory adds its sources to millrace_queues. open_queue.cpp sees each option that is

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include <linux/magic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -108,14 +109,37 @@ TEST_F(a_queue_file, is_created_only_if_that_is_allowed) {
   EXPECT_EQ(open_queue(path)->counts().ready, 0);
 }
 
-TEST_F(a_queue_file, is_a_file_even_under_a_name_that_sqlite_reads_otherwise) {
+TEST_F(a_queue_file, is_not_made_under_a_name_that_sqlite_reads_otherwise_but_opens_under_one) {
   const fs::path before = fs::current_path();
   fs::current_path(home.path());
-  for (const char* name : {":memory:", "file:x?mode=memory"}) {
+  for (const std::string name : {":memory:", "file:x?mode=memory"}) {
+    EXPECT_THAT([&] { return open_queue(name); }, fails_with("never in memory"));
+    EXPECT_FALSE(fs::exists(name));
+    open_queue("./" + name)->push("job");
     open_queue(name)->push("job");
-    EXPECT_EQ(open_queue(home / name)->counts().ready, 1);
+    EXPECT_EQ(open_queue(home / name)->counts().ready, 2);
   }
   fs::current_path(before);
+}
+
+TEST_F(a_queue_file, is_refused_on_a_network_file_system) {
+  open_queue(path)->push("job");
+  file_system_type = NFS_SUPER_MAGIC;
+  EXPECT_THAT([&] { return open_queue(path); }, fails_with("it is on NFS"));
+  file_system_type = SMB2_SUPER_MAGIC;
+  EXPECT_THAT([&] { return open_queue(home / "new.db"); }, fails_with("it is on SMB"));
+  EXPECT_FALSE(fs::exists(home / "new.db"));
+}
+
+TEST_F(a_queue_file, shares_its_log_and_index_as_widely_as_itself_whatever_the_umask) {
+  open_queue(path)->push("job");
+  ::chmod(path.c_str(), 0666);
+  const mode_t before = ::umask(077);
+  const auto jobs = open_queue(path);
+  ::umask(before);
+  for (const char* suffix : {"-wal", "-shm"}) {
+    EXPECT_EQ(fs::status(path + suffix).permissions(), fs::perms{0666}) << suffix;
+  }
 }
 
 TEST_F(a_queue_file, that_is_read_only_is_refused_and_gains_no_log) {
@@ -207,6 +231,19 @@ TEST_F(a_queue_file, that_somebody_keeps_locked_only_delays_an_acknowledgement) 
   }
   loans->close();
   EXPECT_EQ(jobs->counts(), (queue_counts{1, 0, 0, 0}));
+}
+
+TEST_F(a_queue_file, that_stays_locked_is_reported_by_its_worker) {
+  tally reports;
+  const auto jobs = open_queue(path, {.log = [&](std::string_view line) {
+                                 EXPECT_THAT(line, testing::HasSubstr("keeps the file locked"));
+                                 reports.add();
+                               }});
+  jobs->push("job");
+  auto shell = raw();
+  const detail::sqlite::transaction lock(shell);
+  const running_consumer a(*jobs, places(1), seen.recorder());
+  EXPECT_TRUE(reports.reaches(1));
 }
 
 TEST_F(a_queue_file, isolates_nothing_while_it_is_locked_or_an_acknowledgement_is_delayed) {

@@ -1,40 +1,9 @@
 // What is on the disk, and when.
 
-#include <atomic>
 #include <filesystem>
-#include <functional>
-
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "queues/queue_file.hpp"
 #include "queues/sqlite/format.hpp"
-
-namespace {
-
-std::atomic<int> flushes;            // Orders nothing else.
-std::function<void()> during_flush;  // Set only by tests that use one thread.
-
-int flush(long call, int descriptor) {
-  ++flushes;
-  if (during_flush) {
-    during_flush();
-  }
-  return static_cast<int>(::syscall(call, descriptor));
-}
-
-}  // namespace
-
-// SQLite calls one of these in place of the C library's.
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-extern "C" int fsync(int descriptor) {
-  return flush(SYS_fsync, descriptor);
-}
-
-extern "C" int fdatasync(int descriptor) {
-  return flush(SYS_fdatasync, descriptor);
-}
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 namespace millrace::test {
 namespace {
@@ -90,19 +59,15 @@ TEST_F(a_queue_file, does_not_grow_with_throughput) {
   EXPECT_LT(size_after(10), at_first + at_first / 10);
 }
 
-TEST_F(a_queue_file, keeps_a_short_log_though_a_rival_writes_during_every_checkpoint) {
-  const auto jobs = open_queue(path, {.sync = false});  // So only checkpoints flush.
+// Up to 3.51.2, SQLite can lose commits if anybody writes during a checkpoint.
+TEST_F(a_queue_file, keeps_a_short_log_and_lets_no_rival_write_during_a_checkpoint) {
+  const auto jobs = open_queue(path, {.sync = false});  // So commits do not flush.
   auto rival = raw();
   rival.run_script("PRAGMA synchronous = OFF");
-  int intrusions = 0;
+  int refusals = 0;
   during_flush = [&] {
-    try {
-      detail::sqlite::transaction intrusion(rival, {});
-      rival.run("UPDATE sqlite_sequence SET seq = seq + 1");
-      intrusion.commit();
-      ++intrusions;
-    } catch (const detail::sqlite::busy_error&) {  // NOLINT(bugprone-empty-catch): kept out.
-    }
+    EXPECT_THROW(detail::sqlite::transaction(rival, {}), detail::sqlite::busy_error);
+    ++refusals;
   };
   std::uintmax_t longest = 0;
   for (int i = 0; i < 20; ++i) {
@@ -110,8 +75,52 @@ TEST_F(a_queue_file, keeps_a_short_log_though_a_rival_writes_during_every_checkp
     longest = std::max(longest, std::filesystem::file_size(path + "-wal"));
   }
   during_flush = nullptr;
-  EXPECT_GT(intrusions, 0);
+  EXPECT_GT(refusals, 0);
   EXPECT_LT(longest, 10 << 20);
+}
+
+TEST_F(a_queue_file, keeps_a_short_log_while_scattered_messages_are_purged_retried_or_fall_due) {
+  const auto longest_log_during = [&](const char* setup, const auto& action) {
+    raw().run_script(setup);
+    const auto jobs = open_queue(path);
+    std::uintmax_t longest = 0;
+    during_flush = [&] { longest = std::max(longest, std::filesystem::file_size(path + "-wal")); };
+    action(*jobs);
+    during_flush = nullptr;
+    return longest;
+  };
+  open_queue(path)->push("job");
+  raw().run_script(
+      "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 900000)"
+      " INSERT INTO ready SELECT i, 1, 0 FROM n WHERE i % 200 != 0;"
+      "INSERT INTO messages SELECT id, x'', zeroblob(1000) FROM ready WHERE id % 200 BETWEEN 197 "
+      "AND 199;"
+      "INSERT INTO messages SELECT id + 1, x'', zeroblob(1000) FROM ready WHERE id % 200 = 199");
+  const char* const bury =
+      "DELETE FROM ready WHERE id % 200 = 0; DELETE FROM delayed;"
+      "INSERT INTO dead SELECT id, 1, 'why' FROM messages WHERE id % 200 = 0";
+  const char* const delay =
+      "DELETE FROM ready WHERE id % 200 = 0;"
+      "INSERT INTO delayed SELECT id, 1, 0, 0 FROM messages WHERE id % 200 = 0";
+  const auto retry = [](queue& jobs) { EXPECT_EQ(jobs.retry_dead(), 4500); };
+  const auto purge = [](queue& jobs) { EXPECT_EQ(jobs.purge_dead(), 4500); };
+  const auto take_one = [](queue& jobs) {
+    EXPECT_EQ(jobs.subscribe(1, [] {})->exchange({}, 1).size(), 1);
+  };
+  EXPECT_LT(longest_log_during(bury, retry), 8 << 20);
+  EXPECT_LT(longest_log_during(delay, take_one), 8 << 20);
+  EXPECT_LT(longest_log_during(bury, purge), 8 << 20);
+}
+
+TEST_F(a_queue_file, in_use_gives_its_space_back_as_the_manual_says) {
+  const auto jobs = open_queue(path, {.sync = false});
+  push_numbered(*jobs, std::string(1 << 20, 'x'), 10);
+  drain(*jobs, [](const message&) {});
+  jobs->push("kept");
+  sqlite3_shell(path, "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+  EXPECT_LT(std::filesystem::file_size(path) + std::filesystem::file_size(path + "-wal"), 100'000);
+  jobs->push("later");
+  EXPECT_EQ(drain(*jobs, seen.recorder()).done, 2);
 }
 
 TEST_F(a_queue_file, takes_pushes_during_a_long_read_and_shortens_its_log_afterwards) {

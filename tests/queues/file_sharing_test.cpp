@@ -8,12 +8,15 @@
 
 #include "queues/contract/timing.hpp"
 #include "queues/queue_file.hpp"
+#include "queues/sqlite/vfs/file_handle.hpp"
 
 namespace millrace::test {
 namespace {
 
 using namespace std::chrono_literals;
 using testing::IsEmpty;
+
+using a_queue_file_timing = a_queue_file;
 
 /// What a new worker gets from its first exchange, which begins by looking for dead workers.
 std::vector<delivery> newcomer_takes(const std::string& address) {
@@ -69,7 +72,7 @@ TEST_F(a_queue_file, that_many_create_at_once_keeps_all_their_messages) {
 }
 
 // Each push comes just after the worker has looked and found nothing, which is the worst moment.
-TEST_F(a_queue_file, shows_a_push_to_an_idle_worker_in_another_process_within_100_ms) {
+TEST_F(a_queue_file_timing, shows_a_push_to_an_idle_worker_in_another_process_within_100_ms) {
   const auto jobs = open_queue(path, {.sync = false});
   const worker_process worker(path);
   EXPECT_TRUE(can_take_under(100ms, [&] {
@@ -81,7 +84,7 @@ TEST_F(a_queue_file, shows_a_push_to_an_idle_worker_in_another_process_within_10
   }));
 }
 
-TEST_F(a_queue_file, hands_a_killed_workers_message_to_one_that_waits_within_2_s) {
+TEST_F(a_queue_file_timing, hands_a_killed_workers_message_to_one_that_waits_within_2_s) {
   const auto jobs = open_queue(path);
   EXPECT_TRUE(can_take_under(2s, [&] {
     jobs->push("hold");
@@ -138,6 +141,32 @@ TEST_F(a_queue_file, knows_its_workers_by_whatever_path_they_came) {
   EXPECT_EQ(loans->exchange({}, 1).size(), 1);
   EXPECT_THAT(newcomer_takes(path), IsEmpty());
   EXPECT_THAT(newcomer_takes(elsewhere / "link.db"), IsEmpty());
+}
+
+TEST_F(a_queue_file, shares_no_workers_with_a_copy_beside_it) {
+  const auto jobs = open_queue(path);
+  jobs->push("job");
+  const auto loans = jobs->subscribe(1, [] {});
+  EXPECT_EQ(loans->exchange({}, 1).size(), 1);
+  raw().run("VACUUM INTO ?", home / "copy.db");
+  EXPECT_EQ(newcomer_takes(home / "copy.db").size(), 1);
+  EXPECT_THAT(newcomer_takes(path), IsEmpty());
+}
+
+TEST_F(a_queue_file, is_shared_with_workers_of_release_1_0_which_lock_its_directory) {
+  using detail::sqlite::lock_type;
+  const auto jobs = open_queue(path);
+  jobs->push("job");
+  raw().run_script("DELETE FROM ready; INSERT INTO in_flight VALUES (1, 1, 0, 1 << 62, 0)");
+  detail::sqlite::file_handle directory(home.path(), O_RDONLY);
+  ASSERT_TRUE(directory.try_lock(lock_type::shared, {.start = std::int64_t{1} << 62}));
+  EXPECT_THAT(newcomer_takes(path), IsEmpty());
+
+  directory.unlock({.start = std::int64_t{1} << 62});
+  const auto loans = jobs->subscribe(1, [] {});
+  EXPECT_EQ(loans->exchange({}, 1).size(), 1);
+  EXPECT_EQ(directory.locked_by_others({.start = raw().number("SELECT worker FROM in_flight")}),
+            lock_type::shared);
 }
 
 TEST_F(a_queue_file, ignores_a_settlement_of_what_has_passed_to_another_worker) {

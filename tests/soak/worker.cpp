@@ -100,16 +100,9 @@ class soak_worker {
   }
 
   void consume(const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      try {
-        const auto source = open_queue(address_);
-        consumer(pool_, *source, [this](const message& job) { handle(job); }, {.backoff = 20ms})
-            .run(stop);
-      } catch (const queue_error& error) {
-        std::cout << error.what() << '\n' << std::flush;
-        std::this_thread::sleep_for(500ms);
-      }
-    }
+    const auto source = open_queue(address_);
+    consumer(pool_, *source, [this](const message& job) { handle(job); }, {.backoff = 20ms})
+        .run(stop);
   }
 
   // The same rules as the driver's job.

@@ -1,36 +1,30 @@
 #include "queues/sqlite/database.hpp"
 
-#include <algorithm>
 #include <system_error>
-#include <thread>
 
 #include <sqlite3.h>
 
+#include "queues/sqlite/polling.hpp"
+#include "queues/sqlite/vfs/vfs.hpp"
+
 namespace millrace::detail::sqlite {
 namespace {
-
-// Lengths of the write-ahead log, in pages of 4 KiB.
-constexpr int log_to_copy = 1000;
-constexpr int log_to_restart = 2000;
-
-constexpr std::chrono::milliseconds restart_patience{200};
 
 /// SQLite binds a null pointer as NULL, and an empty view may have one.
 const char* never_null(std::string_view bytes) {
   return bytes.empty() ? "" : bytes.data();
 }
 
-// A connection keeps no errno for a failed commit, but its log does.
+// A connection keeps no errno for a failed commit, or that of an earlier failure. Its log does.
 int system_error_of(sqlite3* connection) {
-  int code = sqlite3_system_errno(connection);
+  int code = 0;
   sqlite3_file* log = nullptr;
-  if (code == 0 &&
-      sqlite3_file_control(connection, "main", SQLITE_FCNTL_JOURNAL_POINTER,
+  if (sqlite3_file_control(connection, "main", SQLITE_FCNTL_JOURNAL_POINTER,
                            static_cast<void*>(&log)) == SQLITE_OK &&
       log != nullptr && log->pMethods != nullptr) {
     log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &code);
   }
-  return code;
+  return code != 0 ? code : sqlite3_system_errno(connection);
 }
 
 std::string cause_of(int status, sqlite3* connection) {
@@ -40,14 +34,10 @@ std::string cause_of(int status, sqlite3* connection) {
   switch (status & 0xff) {
     case SQLITE_NOTADB:
       return "the file is not a millrace queue";
-    case SQLITE_FULL:
-      return "the disk is full";
     case SQLITE_READONLY:
       return "the file, or its -wal or -shm file, is read-only";
     case SQLITE_CORRUPT:
       return "the file is damaged";
-    case SQLITE_BUSY:
-      return "another process keeps the file locked";
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN: {
       const int code = system_error_of(connection);
@@ -60,10 +50,6 @@ std::string cause_of(int status, sqlite3* connection) {
 }
 
 }  // namespace
-
-queue_error file_error(const std::string& file, const std::string& cause) {
-  return queue_error("queue " + file + ": " + cause);
-}
 
 void rows::resetter::operator()(sqlite3_stmt* statement) const noexcept {
   sqlite3_reset(statement);
@@ -113,76 +99,61 @@ void database::closer::operator()(sqlite3_stmt* statement) const noexcept {
   sqlite3_finalize(statement);
 }
 
-/// Changes a connection's patience for as long as it lives.
-class database::impatience {
+/// Changes a connection's timeout for as long as it lives.
+class database::scoped_timeout {
  public:
-  impatience(database& db, std::chrono::milliseconds patience) : db_(db) {
-    db_.patience_ = patience;
+  scoped_timeout(database& db, std::chrono::milliseconds timeout) : db_(db) {
+    db_.timeout_ = timeout;
   }
-  ~impatience() { db_.patience_ = default_patience; }
+  ~scoped_timeout() { db_.timeout_ = default_timeout; }
 
-  impatience(const impatience&) = delete;
-  impatience& operator=(const impatience&) = delete;
+  scoped_timeout(const scoped_timeout&) = delete;
+  scoped_timeout& operator=(const scoped_timeout&) = delete;
 
  private:
   database& db_;
 };
 
-database::database(const std::filesystem::path& file, bool create) : name_(file.string()) {
+database::database(const std::filesystem::path& file, bool create, const char* vfs)
+    : name_(file.string()) {
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* opened = nullptr;
   // An absolute path can't be taken for ":memory:" or a "file:" URI.
-  const int status =
-      sqlite3_open_v2(std::filesystem::absolute(file).c_str(), &opened, flags, nullptr);
+  const int status = sqlite3_open_v2(std::filesystem::absolute(file).c_str(), &opened, flags, vfs);
   connection_.reset(opened);
   check(status);
-  // Even a read would leave read-only -wal and -shm files behind, in the way of later writers.
-  if (sqlite3_db_readonly(opened, "main") == 1) {
-    fail("the file is read-only");
-  }
   sqlite3_extended_result_codes(opened, 1);
   sqlite3_busy_handler(opened, wait_for_lock, this);
-  sqlite3_wal_hook(opened, trim_log, this);
 }
 
-// SQLite's own handler backs off to 100 ms, and so seldom finds the gap between the commits of a
-// busy writer.
 int database::wait_for_lock(void* self, int waits_so_far) {
   auto& db = *static_cast<database*>(self);
   const auto now = std::chrono::steady_clock::now();
   if (waits_so_far == 0) {
     db.waiting_since_ = now;
   }
-  if (now - db.waiting_since_ >= db.patience_) {
+  if (now - db.waiting_since_ >= db.timeout_) {
     return 0;
   }
-  std::this_thread::sleep_for(std::chrono::microseconds(100) * std::min(waits_so_far + 1, 10));
+  pause_after(waits_so_far + 1);
   return 1;
 }
 
-// This runs after each commit. The log starts over only if nobody writes while it is being copied
-// into the file, so under several busy writers SQLite's own checkpoints let it grow without end.
-// A long log is therefore copied with the writers kept out. A checkpoint that fails loses nothing.
-int database::trim_log(void* self, sqlite3* connection, const char* schema, int pages) {
-  auto& db = *static_cast<database*>(self);
-  if (pages < log_to_restart) {
-    db.log_that_resisted_ = 0;
+bool database::checkpoint(checkpoint_mode mode, std::chrono::milliseconds timeout) {
+  const scoped_timeout for_the_readers(*this, timeout);
+  int frames = 0;
+  int copied = 0;
+  const int status =
+      sqlite3_wal_checkpoint_v2(handle(), "main",
+                                mode == checkpoint_mode::passive   ? SQLITE_CHECKPOINT_PASSIVE
+                                : mode == checkpoint_mode::restart ? SQLITE_CHECKPOINT_RESTART
+                                                                   : SQLITE_CHECKPOINT_TRUNCATE,
+                                &frames, &copied);
+  if ((status & 0xff) == SQLITE_BUSY) {
+    return false;
   }
-  if (pages < log_to_copy) {
-    return SQLITE_OK;
-  }
-  // A lasting reader, such as a backup, defeats a restart, and each try holds up every writer.
-  const bool restart = pages >= log_to_restart && pages - pages / 3 >= db.log_that_resisted_;
-  const impatience briefly(db, restart_patience);
-  const auto start = std::chrono::steady_clock::now();
-  const int status = sqlite3_wal_checkpoint_v2(
-      connection, schema, restart ? SQLITE_CHECKPOINT_RESTART : SQLITE_CHECKPOINT_PASSIVE, nullptr,
-      nullptr);
-  if (restart && status != SQLITE_OK &&
-      std::chrono::steady_clock::now() - start >= restart_patience) {
-    db.log_that_resisted_ = pages;
-  }
-  return SQLITE_OK;
+  check(status);
+  return copied == frames;
 }
 
 sqlite3_stmt* database::prepared(const char* sql) {
@@ -208,18 +179,6 @@ std::int64_t database::last_id() const {
   return sqlite3_last_insert_rowid(connection_.get());
 }
 
-std::filesystem::path database::file() const {
-  return sqlite3_db_filename(connection_.get(), "main");
-}
-
-void database::require_in_place() const {
-  int moved = 0;
-  sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-  if (moved != 0) {
-    fail("the file was deleted or moved while in use");
-  }
-}
-
 void database::fail(const std::string& cause) const {
   throw file_error(name_, cause);
 }
@@ -228,15 +187,25 @@ void database::check(int status) const {
   if (status == SQLITE_OK) {
     return;
   }
-  const std::string cause = cause_of(status, connection_.get());
-  if ((status & 0xff) == SQLITE_BUSY) {
-    throw busy_error(file_error(name_, cause).what());
+  if (status == SQLITE_IOERR) {
+    vfs::rethrow_failure();
   }
-  fail(cause);
+  if ((status & 0xff) == SQLITE_BUSY) {
+    throw locked_error(name_);
+  }
+  if (status == SQLITE_FULL) {
+    throw_errno(name_, "write to", ENOSPC);
+  }
+  if (status == SQLITE_IOERR_WRITE || status == SQLITE_IOERR_FSYNC) {
+    if (const int code = system_error_of(handle()); code != 0) {
+      throw_errno(name_, "write to", code);
+    }
+  }
+  fail(cause_of(status, handle()));
 }
 
-transaction::transaction(database& db, std::chrono::milliseconds patience) : db_(db) {
-  const database::impatience for_the_lock(db, patience);
+transaction::transaction(database& db, std::chrono::milliseconds timeout) : db_(db) {
+  const database::scoped_timeout for_the_lock(db, timeout);
   db.run("BEGIN IMMEDIATE");
 }
 

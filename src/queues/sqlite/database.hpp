@@ -8,18 +8,12 @@
 #include <string_view>
 #include <unordered_map>
 
-#include <millrace/queue.hpp>
+#include "queues/sqlite/errors.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace millrace::detail::sqlite {
-
-/// Another connection kept the file locked for longer than this one's patience.
-class busy_error : public queue_error {
- public:
-  using queue_error::queue_error;
-};
 
 /// Bytes to be bound as a BLOB. A plain string_view is bound as TEXT.
 struct blob {
@@ -65,10 +59,11 @@ class rows {
 /// Thread safety: one thread at a time.
 class database {
  public:
-  /// How long a connection waits for another's lock, unless a transaction says otherwise.
-  static constexpr std::chrono::milliseconds default_patience = std::chrono::minutes(1);
+  /// How long a statement waits for another connection's lock, unless its caller says otherwise.
+  static constexpr std::chrono::milliseconds default_timeout = std::chrono::minutes(1);
 
-  database(const std::filesystem::path& file, bool create);
+  /// `vfs` names a VFS to use in place of SQLite's default.
+  database(const std::filesystem::path& file, bool create, const char* vfs = nullptr);
 
   database(const database&) = delete;
   database& operator=(const database&) = delete;
@@ -101,11 +96,13 @@ class database {
 
   [[nodiscard]] std::int64_t last_id() const;
 
-  /// The absolute path, with symbolic links resolved.
-  [[nodiscard]] std::filesystem::path file() const;
+  enum class checkpoint_mode { passive, restart, truncate };
 
-  /// Throws if the file has been deleted or renamed. SQLite would go on writing to it unseen.
-  void require_in_place() const;
+  /// Copies the log into the file. False if others were in the way of any of that, for longer than
+  /// `timeout`.
+  bool checkpoint(checkpoint_mode mode, std::chrono::milliseconds timeout = {});
+
+  [[nodiscard]] sqlite3* handle() const { return connection_.get(); }
 
   [[noreturn]] void fail(const std::string& cause) const;
 
@@ -118,18 +115,16 @@ class database {
     void operator()(sqlite3_stmt* statement) const noexcept;
   };
 
-  class impatience;
+  class scoped_timeout;
 
   static int wait_for_lock(void* self, int waits_so_far);
-  static int trim_log(void* self, sqlite3* connection, const char* schema, int pages);
   sqlite3_stmt* prepared(const char* sql);
   [[nodiscard]] std::int64_t changes() const;
   void check(int status) const;
 
   std::string name_;
-  std::chrono::milliseconds patience_ = default_patience;
+  std::chrono::milliseconds timeout_ = default_timeout;
   std::chrono::steady_clock::time_point waiting_since_;
-  int log_that_resisted_ = 0;  // The log's pages when a restart last ran out of patience.
   std::unique_ptr<sqlite3, closer> connection_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, closer>> statements_;
 };
@@ -137,9 +132,8 @@ class database {
 /// Holds the write lock, and rolls back unless it is committed.
 class transaction {
  public:
-  /// Throws busy_error if the lock is not to be had within `patience`.
-  explicit transaction(database& db,
-                       std::chrono::milliseconds patience = database::default_patience);
+  /// Throws busy_error if the lock is not to be had within `timeout`.
+  explicit transaction(database& db, std::chrono::milliseconds timeout = database::default_timeout);
   ~transaction();
 
   transaction(const transaction&) = delete;
@@ -150,8 +144,5 @@ class transaction {
  private:
   database& db_;
 };
-
-/// The error for a fault of the queue at `file`.
-[[nodiscard]] queue_error file_error(const std::string& file, const std::string& cause);
 
 }  // namespace millrace::detail::sqlite

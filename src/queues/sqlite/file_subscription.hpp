@@ -4,13 +4,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include <millrace/queue.hpp>
 
-#include "queues/sqlite/database.hpp"
-#include "queues/sqlite/roll_call.hpp"
+#include "queues/sqlite/connection.hpp"
+#include "queues/sqlite/worker_liveness.hpp"
 
 namespace millrace::detail::sqlite {
 
@@ -27,6 +28,8 @@ class file_subscription final : public subscription {
   void close() override;
 
  private:
+  using clock = std::chrono::steady_clock;
+
   struct pending_settlement {
     std::int64_t id;
     settlement terms;
@@ -34,21 +37,23 @@ class file_subscription final : public subscription {
 
   void find_dead_workers();
   [[nodiscard]] bool has_work();
-  [[nodiscard]] std::vector<delivery> commit(std::size_t room, std::chrono::milliseconds patience);
-  void apply(std::int64_t id, const settlement& terms);
-  [[nodiscard]] std::int64_t recover(std::int64_t worker);
-  void release_due_retries();
-  [[nodiscard]] std::vector<delivery> claim(std::size_t room, std::vector<std::int64_t>& ids);
+  [[nodiscard]] std::vector<delivery> commit_all(std::size_t room,
+                                                 std::chrono::milliseconds timeout);
+  [[nodiscard]] std::vector<delivery> commit_group(std::size_t room,
+                                                   std::chrono::milliseconds timeout);
+  void report_if_lasting(const busy_error& delay);
 
   const queue_options options_;
-  const std::unique_ptr<database> db_;
-  roll_call workers_;
+  const std::unique_ptr<connection> file_;
+  worker_liveness workers_;
   const std::int64_t self_;
   std::size_t window_;
 
   std::uint64_t last_receipt_ = 0;
   std::unordered_map<std::uint64_t, std::int64_t> loans_;  // The id for each live receipt.
-  std::chrono::steady_clock::time_point next_roll_call_;
+  clock::time_point next_liveness_check_;
+  std::optional<clock::time_point> report_delay_at_;  // Set while exchanges find the file busy.
+  std::size_t group_size_;  // The most rows of a kind in one commit. A full disk lowers it.
 
   // For the next commit. They outlast one that fails.
   std::vector<pending_settlement> pending_;

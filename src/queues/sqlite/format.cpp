@@ -2,12 +2,12 @@
 
 #include <charconv>
 #include <chrono>
-#include <thread>
+
+#include "queues/sqlite/file_path.hpp"
+#include "queues/sqlite/polling.hpp"
 
 namespace millrace::detail::sqlite {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::int64_t application_id = 0x4d6c7251;  // "MlrQ"
 constexpr std::int64_t format_version = 1;
@@ -29,30 +29,6 @@ CREATE INDEX delayed_by_due ON delayed (due);
 CREATE TABLE dead (
   id INTEGER PRIMARY KEY, attempt INTEGER NOT NULL, reason TEXT NOT NULL);
 )";
-
-/// Refuses what SQLite would overwrite, hang on, or describe badly.
-void check_path(const fs::path& file, bool create) {
-  if (file.native().find('\0') != std::string::npos) {
-    throw queue_error("the queue's path holds a NUL");
-  }
-  std::error_code error;
-  const fs::file_status status = fs::status(file, error);
-  if (status.type() == fs::file_type::not_found) {
-    if (!create) {
-      throw file_error(file, "no such file");
-    }
-    if (!fs::is_directory(fs::absolute(file).parent_path(), error)) {
-      throw file_error(file, "its directory does not exist");
-    }
-  } else if (error) {
-    throw file_error(file, error.message());
-  } else if (fs::is_directory(status)) {
-    throw file_error(file, "it is a directory, not a millrace queue");
-  } else if (!fs::is_regular_file(status) || fs::file_size(file, error) == 1) {
-    // SQLite takes a file of one byte for an empty database.
-    throw file_error(file, "the file is not a millrace queue");
-  }
-}
 
 /// True for a queue of this format, and false for a database with nothing in it. Throws otherwise.
 bool holds_queue(database& db) {
@@ -76,19 +52,19 @@ bool holds_queue(database& db) {
 }
 
 // When two connections make this change at once, SQLite fails one without waiting for the lock.
-void use_write_ahead_log(database& db) {
-  const auto deadline = std::chrono::steady_clock::now() + database::default_patience;
-  while (true) {
+void use_write_ahead_log(database& db, const std::string& file) {
+  const bool changed = poll_for(database::default_timeout, [&] {
     try {
       db.run_script("PRAGMA journal_mode = WAL");
-      return;
+      return true;
     } catch (const busy_error&) {
-      if (std::chrono::steady_clock::now() > deadline) {
-        throw;
-      }
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      return false;
     }
+  });
+  if (!changed) {
+    throw locked_error(file);
   }
+  db.run_script("PRAGMA schema_version");  // The first read opens the log.
 }
 
 void append_netstring(std::string& out, std::string_view bytes) {
@@ -110,28 +86,35 @@ std::optional<std::string_view> take_netstring(std::string_view& in) {
 
 }  // namespace
 
-std::unique_ptr<database> open_queue_file(const fs::path& file, const queue_options& options) {
+std::unique_ptr<connection> open_queue_file(const std::filesystem::path& file,
+                                            const queue_options& options) {
   check_path(file, options.create);
-  auto db = std::make_unique<database>(file, options.create);
-  const bool exists = holds_queue(*db);
+  auto opened = std::make_unique<connection>(file, options);
+  database& db = opened->db();
+  const bool exists = holds_queue(db);
   if (!exists && !options.create) {
-    db->fail("the file is empty, not a millrace queue");
+    db.fail("the file is empty, not a millrace queue");
   }
 
-  db->run_script(options.sync ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+  db.run_script(options.sync ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
   // Some builds of SQLite zero what is deleted, which would write every body a second time.
-  db->run_script("PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 8388608");
-  use_write_ahead_log(*db);
+  db.run_script("PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 8388608");
+  use_write_ahead_log(db, file);
 
   if (!exists) {
-    transaction creation(*db);
-    if (!holds_queue(*db)) {  // Another process may have come first.
-      db->run_script(schema + ("PRAGMA application_id = " + std::to_string(application_id)) +
-                     "; PRAGMA user_version = " + std::to_string(format_version));
-    }
-    creation.commit();
+    opened->write(connection::purpose::push, database::default_timeout, [&] {
+      if (!holds_queue(db)) {  // Another process may have come first.
+        db.run_script(schema + ("PRAGMA application_id = " + std::to_string(application_id)) +
+                      "; PRAGMA user_version = " + std::to_string(format_version));
+      }
+    });
   }
-  return db;
+  return opened;
+}
+
+std::string oversize_headers_reason(std::size_t size) {
+  return "a message's headers are too large: " + std::to_string(size) +
+         " bytes, and the limit is " + std::to_string(max_headers_size);
 }
 
 std::string encode_headers(const header_map& headers) {

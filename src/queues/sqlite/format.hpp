@@ -9,7 +9,7 @@
 
 #include <millrace/queue.hpp>
 
-#include "queues/sqlite/database.hpp"
+#include "queues/sqlite/connection.hpp"
 
 // The queue file's format, which docs/queue-file.md describes.
 namespace millrace::detail::sqlite {
@@ -18,13 +18,19 @@ namespace millrace::detail::sqlite {
 enum suspicion : std::int64_t {
   none = 0,
   suspected = 1,  ///< A worker died while it held the message.
-  convicted = 2,  ///< A worker died while it ran the message alone.
+  poison = 2,     ///< A worker died while it ran the message alone.
 };
 
 /// Connects to the queue at `file`, first creating it if the options allow. A file that is anything
 /// but a queue of this format is refused and left as it was.
-[[nodiscard]] std::unique_ptr<database> open_queue_file(const std::filesystem::path& file,
-                                                        const queue_options& options);
+[[nodiscard]] std::unique_ptr<connection> open_queue_file(const std::filesystem::path& file,
+                                                          const queue_options& options);
+
+/// A worker holds a message's headers in memory as it does the body, so they have a limit too.
+inline constexpr std::size_t max_headers_size = std::size_t{1} << 20U;
+
+/// The defect of encoded headers of `size` bytes, which is more than that.
+[[nodiscard]] std::string oversize_headers_reason(std::size_t size);
 
 [[nodiscard]] std::string encode_headers(const header_map& headers);
 

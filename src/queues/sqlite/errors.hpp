@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cerrno>
+#include <string>
+#include <system_error>
+
+#include <millrace/queue.hpp>
+
+namespace millrace::detail::sqlite {
+
+/// Another connection kept the file locked for longer than this one would wait.
+class busy_error : public queue_error {
+ public:
+  using queue_error::queue_error;
+};
+
+/// A write met a full disk, a quota or the limit on a file's size.
+class space_error : public queue_error {
+ public:
+  using queue_error::queue_error;
+};
+
+/// The error for a fault of the queue at `file`.
+template <class Error = queue_error>
+[[nodiscard]] Error file_error(const std::string& file, const std::string& cause) {
+  return Error("queue " + file + ": " + cause);
+}
+
+[[nodiscard]] inline busy_error locked_error(const std::string& file) {
+  return file_error<busy_error>(file, "another process keeps the file locked");
+}
+
+/// Throws the error for a system call that could not `action` the file.
+[[noreturn]] inline void throw_errno(const std::string& file, const char* action,
+                                     int code = errno) {
+  if (code == ENOSPC) {
+    throw file_error<space_error>(file, "the disk is full");
+  }
+  const std::string cause =
+      std::string("can't ") + action + " it: " + std::generic_category().message(code);
+  if (code == EDQUOT || code == EFBIG) {
+    throw file_error<space_error>(file, cause);
+  }
+  throw file_error(file, cause);
+}
+
+}  // namespace millrace::detail::sqlite

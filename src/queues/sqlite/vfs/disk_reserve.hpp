@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "queues/sqlite/vfs/file_handle.hpp"
+
+// Disk space that is allocated to the database file past its end, where it adds nothing to the
+// file's length. It guarantees that a checkpoint has room for what was committed. And since even
+// an acknowledgement must first be written to the log, it is what lets a queue on a full disk be
+// worked off.
+namespace millrace::detail::sqlite::disk_reserve {
+
+/// What a push must leave, beyond a database of `size` bytes.
+[[nodiscard]] std::int64_t usual(std::int64_t size);
+
+/// What any write that makes the database larger must leave: enough for the index and the log of a
+/// small transaction that does not.
+inline constexpr std::int64_t least = std::int64_t{128} << 10;
+
+/// Makes sure of `size` bytes and `spare` more, or throws space_error. It does nothing on a file
+/// system that can't allocate ahead.
+void require(file_handle& database, std::int64_t size, std::int64_t spare);
+
+/// Gives it back to the disk. Requires the checkpointer's lock.
+void release(file_handle& database);
+
+/// Takes back as much of the usual amount as the disk has, before some other program does.
+void replenish(file_handle& database) noexcept;
+
+}  // namespace millrace::detail::sqlite::disk_reserve

@@ -1,0 +1,35 @@
+#include "queues/system_calls.hpp"
+
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+namespace {
+
+int flush(long call, int descriptor) {
+  ++millrace::test::flushes;
+  if (const std::function<void()> hook = millrace::test::during_flush) {  // It may replace itself.
+    hook();
+  }
+  return static_cast<int>(::syscall(call, descriptor));
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" int fsync(int descriptor) {
+  return flush(SYS_fsync, descriptor);
+}
+
+extern "C" int fdatasync(int descriptor) {
+  return flush(SYS_fdatasync, descriptor);
+}
+
+extern "C" int statfs(const char* path, struct statfs* facts) noexcept {
+  const auto result = static_cast<int>(::syscall(SYS_statfs, path, facts));
+  if (millrace::test::file_system_type != 0) {
+    facts->f_type = millrace::test::file_system_type;
+  }
+  return result;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
