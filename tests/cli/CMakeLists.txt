@@ -1,8 +1,9 @@
 find_package(nlohmann_json REQUIRED)
 
 millrace_test(cli_tests
-  SOURCES dead_test.cpp full_disk_test.cpp lifetime_test.cpp output_test.cpp parts_test.cpp password_test.cpp
-          processes_test.cpp push_test.cpp slow_reader_test.cpp usage_test.cpp work_test.cpp
+  SOURCES dead_test.cpp full_disk_test.cpp lifetime_test.cpp output_test.cpp parts_test.cpp
+          password_test.cpp processes_test.cpp push_test.cpp slow_reader_test.cpp usage_test.cpp
+          work_test.cpp
   LIBRARIES millrace_cli_parts nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests millrace_cli)
 
@@ -13,6 +14,4 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
 endif()
 target_compile_definitions(cli_tests PRIVATE
   MILLRACE_DEMO_SECONDS="${demo_seconds}"
-  MILLRACE_COMMAND_DIR="$<TARGET_FILE_DIR:millrace_cli>"
-  MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   MILLRACE_VERSION="${PROJECT_VERSION}")

@@ -11,6 +11,7 @@
 
 #include <millrace/queue.hpp>
 
+#include "support/paths.hpp"
 #include "support/process.hpp"
 #include "support/scratch_directory.hpp"
 #include "support/signals.hpp"
@@ -56,7 +57,7 @@ class shell : public ::testing::Test {
            await() { for _ in {1..3000}; do [[ -e $1 ]] && return; sleep 0.01; done; exit 99; }
            export -f await
         )";
-    return process({"bash", "-c", prelude + script, "bash", folder_.path(), MILLRACE_COMMAND_DIR},
+    return process({"bash", "-c", prelude + script, "bash", folder_.path(), build_path("bin")},
                    {.input = input});
   }
 

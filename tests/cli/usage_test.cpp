@@ -1,4 +1,5 @@
 #include "shell.hpp"
+#include "support/paths.hpp"
 
 namespace millrace::test {
 namespace {
@@ -20,9 +21,9 @@ TEST_F(usage, every_option_is_in_the_man_page_and_the_docs) {
                    "grep -oE -- '--[a-z][a-z-]+' | sort -u")
                    .out);
   ASSERT_GE(options.size(), 20U);
-  std::string manual = contents_of(MILLRACE_SOURCE_DIR "/cli/millrace.1");
+  std::string manual = contents_of(source_path("cli/millrace.1"));
   std::erase(manual, '\\');
-  const std::string docs = contents_of(MILLRACE_SOURCE_DIR "/docs/command.md");
+  const std::string docs = contents_of(source_path("docs/command.md"));
   for (const std::string& option : options) {
     EXPECT_NE(manual.find(option), std::string::npos) << option;
     EXPECT_NE(docs.find(option), std::string::npos) << option;

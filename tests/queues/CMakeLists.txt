@@ -17,9 +17,6 @@ millrace_test(queue_tests
     file_format_test.cpp file_locks_test.cpp file_model_test.cpp file_pairing_test.cpp
     file_sharing_test.cpp system_calls.cpp
   LIBRARIES millrace_queue_contract SQLite::SQLite3)
-target_compile_definitions(queue_tests PRIVATE
-  MILLRACE_FORMAT_1_FILE="${CMAKE_CURRENT_SOURCE_DIR}/format-1.db"
-  MILLRACE_UNSYNCED_WORKER="$<TARGET_FILE:unsynced_worker>")
 add_dependencies(queue_tests unsynced_worker)
 
 if(NOT BUILD_SHARED_LIBS)
@@ -29,6 +26,5 @@ endif()
 
 if(MILLRACE_BUILD_EXAMPLES)
   target_sources(queue_tests PRIVATE example_test.cpp)
-  target_compile_definitions(queue_tests PRIVATE MILLRACE_CONSUME_EXAMPLE="$<TARGET_FILE:consume>")
   add_dependencies(queue_tests consume)
 endif()

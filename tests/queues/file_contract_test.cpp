@@ -1,5 +1,6 @@
 #include "queues/contract/contract.hpp"
 #include "queues/unsynced_queue.hpp"
+#include "support/paths.hpp"
 #include "support/scratch_directory.hpp"
 
 namespace millrace::test {
@@ -14,7 +15,7 @@ queue_site fresh_file() {
 queue_site fresh_unsynced_file() {
   return {.address = std::string(unsynced_scheme) + fresh_file().address,
           .opener = open_unsynced,
-          .worker = MILLRACE_UNSYNCED_WORKER};
+          .worker = build_path("bin/unsynced_worker")};
 }
 
 INSTANTIATE_TEST_SUITE_P(file, queue_contract, testing::Values(queue_kind{fresh_file}));

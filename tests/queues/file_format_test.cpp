@@ -4,6 +4,7 @@
 
 #include "queues/queue_file.hpp"
 #include "queues/sqlite/format.hpp"
+#include "support/paths.hpp"
 
 namespace millrace::test {
 namespace {
@@ -140,7 +141,7 @@ TEST_F(a_queue_file, takes_pushes_during_a_long_read_and_shortens_its_log_afterw
 }
 
 TEST_F(a_queue_file, of_format_1_opens_with_its_waiting_delayed_and_dead_messages) {
-  std::filesystem::copy_file(MILLRACE_FORMAT_1_FILE, path);
+  std::filesystem::copy_file(source_path("tests/queues/format-1.db"), path);
   const auto jobs = open_queue(path, {.create = false});
   EXPECT_EQ(jobs->counts(), (queue_counts{.ready = 3, .in_flight = 0, .delayed = 1, .dead = 1}));
 
@@ -181,7 +182,7 @@ TEST_F(a_queue_file, is_still_written_in_format_1) {
     found.next();
     return std::string(found.bytes(0));
   };
-  std::filesystem::copy_file(MILLRACE_FORMAT_1_FILE, home / "old.db");
+  std::filesystem::copy_file(source_path("tests/queues/format-1.db"), home / "old.db");
   open_queue(path)->push("job");
   EXPECT_EQ(schema_of(path), schema_of(home / "old.db"));
 }

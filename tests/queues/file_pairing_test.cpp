@@ -6,6 +6,7 @@
 #include <future>
 
 #include "queues/queue_file.hpp"
+#include "support/paths.hpp"
 
 namespace millrace::test {
 namespace {
@@ -220,7 +221,7 @@ TEST_F(a_queue_files_log, may_be_recovered_by_another_program_after_a_crash) {
 }
 
 TEST_F(a_queue_files_log, may_come_from_a_program_that_knows_nothing_of_stamps) {
-  fs::copy_file(MILLRACE_FORMAT_1_FILE, path);
+  fs::copy_file(source_path("tests/queues/format-1.db"), path);
   ASSERT_TRUE(forked_child([&] {
                 auto other = raw();
                 other.run_script(

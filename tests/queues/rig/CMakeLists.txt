@@ -7,6 +7,4 @@ millrace_program(queue_worker SOURCES main.cpp LIBRARIES millrace_queue_worker)
 
 add_library(millrace_queue_rig INTERFACE)
 add_dependencies(millrace_queue_rig queue_worker)
-target_link_libraries(millrace_queue_rig INTERFACE millrace::queues)
-target_compile_definitions(millrace_queue_rig INTERFACE
-  MILLRACE_QUEUE_WORKER="$<TARGET_FILE:queue_worker>")
+target_link_libraries(millrace_queue_rig INTERFACE millrace::queues millrace_test_paths)

@@ -9,6 +9,7 @@
 #include <millrace/queue.hpp>
 
 #include "queues/rig/worker.hpp"
+#include "support/paths.hpp"
 #include "support/process.hpp"
 
 namespace millrace::test {
@@ -17,7 +18,8 @@ namespace millrace::test {
 struct queue_site {
   std::string address;
   queue_opener opener = open_queue;
-  std::string worker = MILLRACE_QUEUE_WORKER;  ///< A program that gives `opener` to worker_main.
+  /// A program that gives `opener` to worker_main.
+  std::string worker = build_path("bin/queue_worker");
 
   [[nodiscard]] std::unique_ptr<queue> open(const queue_options& options = {}) const {
     return opener(address, options);
