@@ -43,10 +43,10 @@ void await_end_of(int pipe) {
 
   const process_finder finder;
   await_end_of(STDIN_FILENO);
-  // Every job gets its signal before any is waited for.
+  // Most processes are in their leader's group, so those go before any search begins.
   for (const session_table::row& job : sessions.rows()) {
     if (const pid_t session = job.session; session > 0) {
-      finder.signal_all(session, SIGKILL);
+      ::kill(-session, SIGKILL);
     }
   }
   for (const session_table::row& job : sessions.rows()) {

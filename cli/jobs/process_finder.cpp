@@ -1,7 +1,6 @@
 #include "jobs/process_finder.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -43,6 +42,19 @@ pid_t process_id_limit() {
   constexpr pid_t largest_possible = 1 << 22;  // See proc_sys_kernel(5).
   pid_t limit = 0;
   return std::ifstream("/proc/sys/kernel/pid_max") >> limit ? limit : largest_possible;
+}
+
+std::map<pid_t, std::vector<pid_t>> processes_by_session() {
+  std::map<pid_t, std::vector<pid_t>> sessions;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
+       entry.increment(error)) {
+    const auto id = static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
+    if (id > 0) {
+      sessions[::getsid(id)].push_back(id);
+    }
+  }
+  return sessions;
 }
 
 // Threads and processes draw their ids from one counter.
@@ -98,6 +110,7 @@ bool process_finder::signal_all(pid_t session, int signal) const {
   }
   for (const pid_t group : groups) {
     ::kill(-group, signal);
+    ::kill(-group, SIGCONT);  // A stopped process would not see it.
   }
   return any_running;
 }
@@ -119,28 +132,35 @@ bool process_finder::has_pipe_reader(pid_t session) const {
   });
 }
 
-// getsid has the last word, so /proc and the counter of ids only suggest where to look.
+// A stop has every job's thread ask at once, and one reading of /proc then serves all that wait.
+std::vector<pid_t> process_finder::listed_members_of(pid_t session) const {
+  const auto asked = std::chrono::steady_clock::now();
+  const std::scoped_lock lock(mutex_);
+  if (listed_at_ <= asked) {
+    listed_at_ = std::chrono::steady_clock::now();
+    listing_ = processes_by_session();
+  }
+  const auto found = listing_.find(session);
+  return found != listing_.end() ? found->second : std::vector<pid_t>();
+}
+
 std::vector<pid_t> process_finder::members_of(pid_t session) const {
   std::vector<pid_t> members;
-  const auto consider = [&](pid_t id) {
-    if (id > 0 && ::getsid(id) == session) {
-      members.push_back(id);
-    }
-  };
-  const auto after = [this](pid_t id) { return (id + 1) % id_limit_; };
-
   pid_t next = session % id_limit_;
-  if (proc_is_ours_) {
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
-         entry.increment(error)) {
-      consider(static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10)));
+  const auto try_next = [&] {
+    if (next > 0 && ::getsid(next) == session) {
+      members.push_back(next);
     }
+    next = (next + 1) % id_limit_;
+  };
+
+  if (proc_is_ours_) {
+    members = listed_members_of(session);
   } else {
     // Ids are given out in a cycle, and every member is younger than its session.
-    for (const pid_t newest = newest_id_or(session) % id_limit_; next != newest;
-         next = after(next)) {
-      consider(next);
+    const pid_t newest = newest_id_or(session) % id_limit_;
+    while (next != newest) {
+      try_next();
     }
   }
   // Either can miss: /proc may hide processes, and the counter may have gone all the way round.
@@ -148,8 +168,8 @@ std::vector<pid_t> process_finder::members_of(pid_t session) const {
   constexpr pid_t batch = 4096;
   for (pid_t tried = 0; tried < id_limit_ && members.empty() && is_in_use(session);
        tried += batch) {
-    for (pid_t i = 0; i < batch; ++i, next = after(next)) {
-      consider(next);
+    for (pid_t i = 0; i < batch; ++i) {
+      try_next();
     }
   }
   return members;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <map>
+#include <mutex>
 #include <vector>
 
 #include <sys/types.h>
@@ -22,7 +25,8 @@ class process_finder {
   /// Whether the session has a process, even one that waits to be reaped. It searches nothing.
   [[nodiscard]] bool is_in_use(pid_t session) const;
 
-  /// Sends the signal once to every process of the session. False if none was running.
+  /// Sends the signal once to every process of the session, and resumes those that are stopped.
+  /// False if none was running.
   bool signal_all(pid_t session, int signal) const;
 
   /// Sends SIGKILL until no process of the session runs. False if one still does after a second.
@@ -34,11 +38,16 @@ class process_finder {
 
  private:
   [[nodiscard]] std::vector<pid_t> members_of(pid_t session) const;
+  [[nodiscard]] std::vector<pid_t> listed_members_of(pid_t session) const;
   [[nodiscard]] descriptor input_pipe_of(pid_t process) const;
 
   descriptor probe_;
   bool proc_is_ours_;
   pid_t id_limit_;
+
+  mutable std::mutex mutex_;  // Guards the latest listing of /proc, and the time at which it began.
+  mutable std::map<pid_t, std::vector<pid_t>> listing_;
+  mutable std::chrono::steady_clock::time_point listed_at_;
 };
 
 }  // namespace millrace::cli

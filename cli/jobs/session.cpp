@@ -55,11 +55,7 @@ bool session::has_pipe_reader() {
 }
 
 bool session::terminate() {
-  if (has_ended() || !finder_.signal_all(id_, SIGTERM)) {
-    return false;
-  }
-  finder_.signal_all(id_, SIGCONT);  // A stopped process would not see it.
-  return true;
+  return !has_ended() && finder_.signal_all(id_, SIGTERM);
 }
 
 bool session::kill() {
