@@ -61,6 +61,9 @@ void progress_reporter::run(const std::stop_token& stop) {
       continue;
     }
     recount(stop);
+    if (stop.stop_requested()) {
+      break;
+    }
     const std::string line = meter.line(stats, waiting_, progress_meter::clock::now());
     if (has_live_line()) {
       console_.set_live_line(line);

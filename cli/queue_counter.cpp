@@ -29,9 +29,10 @@ queue_counts queue_counter::count(interval limit, const std::stop_token& stop) {
   return answered ? answer_ : queue_counts{};
 }
 
-bool queue_counter::is_counting() const {
-  const std::scoped_lock lock(mutex_);
-  return answered_ < asked_;
+bool queue_counter::wait_until_idle(interval limit) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_until(lock, limit.after(std::chrono::steady_clock::now()),
+                             [this] { return answered_ == asked_; });
 }
 
 void queue_counter::run(const std::stop_token& stop) {

@@ -23,15 +23,15 @@ class queue_counter {
   /// answered by the limit or the stop.
   [[nodiscard]] queue_counts count(interval limit, const std::stop_token& stop = {});
 
-  /// Whether the destructor would have to wait for the queue.
-  [[nodiscard]] bool is_counting() const;
+  /// Whether the queue has answered every count by the limit. If not, the destructor will wait.
+  [[nodiscard]] bool wait_until_idle(interval limit);
 
  private:
   void run(const std::stop_token& stop);
 
   queue& source_;
 
-  mutable std::mutex mutex_;  // Guards the next three.
+  std::mutex mutex_;  // Guards the next three.
   std::uint64_t asked_ = 0;
   std::uint64_t answered_ = 0;
   queue_counts answer_;

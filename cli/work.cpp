@@ -118,8 +118,9 @@ class work_run {
     } catch (const std::exception& error) {
       log::error(without_password(error.what()));
     }
+    const bool closed = close_queue();
     // A thread that waits for a reader or for a broker can be neither woken nor joined.
-    if (!console_.flush(stop_.graceful.get_token()) || counter_.is_counting()) {
+    if (!console_.flush(stop_.graceful.get_token()) || !closed) {
       std::_Exit(status);
     }
     return status;
@@ -164,6 +165,16 @@ class work_run {
     }
     summarise(worker.stats(), clock::now() - start, monitor);
     return worker.stats();
+  }
+
+  // False if a count is stuck in it. After a stop, the last count has had its time already.
+  bool close_queue() {
+    if (!counter_.wait_until_idle(stop_.graceful.stop_requested() ? interval()
+                                                                  : time_for_the_last_count)) {
+      return false;
+    }
+    source_.reset();
+    return true;
   }
 
   int conclude(const consumer_stats& stats) {

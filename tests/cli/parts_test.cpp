@@ -111,10 +111,10 @@ TEST(queue_counter, gives_up_on_a_silent_queue_and_never_gives_a_stale_answer) {
   cli::queue_counter counter(source);
   EXPECT_EQ(counter.count(1ms), queue_counts{});
   EXPECT_TRUE(source.answering.holds(1));
-  EXPECT_TRUE(counter.is_counting());
+  EXPECT_FALSE(counter.wait_until_idle(1ms));
   source.answering.open();
   EXPECT_EQ(counter.count(patience).ready, 2U);
-  EXPECT_FALSE(counter.is_counting());
+  EXPECT_TRUE(counter.wait_until_idle(patience));
 }
 
 TEST(passwords, are_starred_and_nothing_else_is) {
