@@ -25,6 +25,9 @@ constexpr std::size_t files_for_a_job = 5;  // Two pipes, an event, and perhaps 
 // has copies of them until its exec.
 constexpr auto time_to_let_go = 20ms;
 
+// For a command such as `setsid program`, whose whole output comes after the job has ended.
+constexpr auto least_time_relayed = 1s;
+
 void start_discarding(int pipe) {
   posix_spawn_file_actions_t streams;
   ::posix_spawn_file_actions_init(&streams);
@@ -71,6 +74,9 @@ daemon_output::daemon_output(std::size_t spare_files)
     : most_relayed_(std::min(most_jobs, spare_files / files_for_a_job)) {}
 
 daemon_output::~daemon_output() {
+  for (const std::future<void>& each : relaying_) {
+    each.wait_until(last_started_ + least_time_relayed);
+  }
   stop_.request_stop();
 }
 
@@ -100,6 +106,7 @@ bool daemon_output::start_relaying(const std::shared_ptr<job_output>& output) tr
   if (relaying_.size() >= most_relayed_) {
     return false;
   }
+  last_started_ = clock::now();
   relaying_.push_back(std::async(std::launch::async, [output, stop = stop_.get_token()] {
     if (!relay_to_the_end(*output, stop)) {
       discard_the_rest(*output);

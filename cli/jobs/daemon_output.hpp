@@ -22,6 +22,8 @@ class daemon_output {
  public:
   /// It opens no more than `spare_files`.
   explicit daemon_output(std::size_t spare_files);
+
+  /// Waits a second at most for the newest daemon to finish.
   ~daemon_output();
 
   daemon_output(const daemon_output&) = delete;
@@ -37,7 +39,8 @@ class daemon_output {
   std::size_t most_relayed_;
   std::stop_source stop_;
 
-  std::mutex mutex_;  // Guards relaying_.
+  std::mutex mutex_;  // Guards the rest.
+  job_output::clock::time_point last_started_;
   std::list<std::future<void>> relaying_;
 };
 

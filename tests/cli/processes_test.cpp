@@ -169,6 +169,14 @@ TEST_F(processes, a_daemon_that_keeps_the_jobs_pipes_is_heard_and_outlives_the_w
   EXPECT_EQ(run("touch second; await lived").status, 0);
 }
 
+TEST_F(processes_timing, a_batch_passes_on_what_a_daemon_says_in_its_first_second) {
+  given({"a"});
+  const shell_result result =
+      run("millrace work q -q --until-empty -- setsid sh -c 'sleep 0.2; echo heard'");
+  EXPECT_EQ(result.out, "heard\n");
+  EXPECT_EQ(result.err, "");
+}
+
 TEST_F(processes, daemons_that_keep_pipes_do_not_use_up_the_workers_files) {
   write_job(R"(setsid bash -ec 'await go; echo noise; echo >> lived' &)");
   const shell_result result =
