@@ -10,8 +10,8 @@ namespace millrace::cli {
 /// Makes this process the parent of every orphan among its descendants, and reaps its children. The
 /// system's init may reap nothing, and in a container this process may be the init.
 ///
-/// No call waits for any child but certain ones. So reap_all takes the leaders of sessions too,
-/// and leaves their statuses in the table, which must outlive this object.
+/// waitpid can't be told to pass over certain children. So reap_all takes the leaders of sessions
+/// too, and leaves their statuses in the table, which must outlive this object.
 ///
 /// Thread safety: every member may be called from any thread. None waits for a process.
 class reaper {

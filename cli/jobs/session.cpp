@@ -63,9 +63,11 @@ bool session::kill() {
     return true;
   }
   bool all_dead = finder_.kill_all(id_);
-  wait_for_leader();
-  // With the dead reaped, the finder looks harder for any process that /proc hides.
-  all_dead = has_ended() || (all_dead && finder_.kill_all(id_));
+  if (all_dead) {
+    wait_for_leader();
+    // With the dead reaped, the finder looks harder for any process that /proc hides.
+    all_dead = has_ended() || finder_.kill_all(id_);
+  }
   forget_id();
   return all_dead;
 }
@@ -75,15 +77,14 @@ int session::finish() {
   if (const int error = row_->exec_errno; error != 0) {
     throw start_error(error);
   }
-  return wait_for_leader();
+  return leader_status_.value_or(W_EXITCODE(0, SIGKILL));
 }
 
-int session::wait_for_leader() {
+void session::wait_for_leader() {
   while (!leader_has_exited()) {
     siginfo_t ignored{};
     ::waitid(P_PID, static_cast<id_t>(id_), &ignored, WEXITED | WNOWAIT);
   }
-  return leader_status_.value_or(0);
 }
 
 void session::forget_id() {

@@ -42,11 +42,11 @@ class session {
   /// Sends SIGTERM to every process. False if none was running.
   bool terminate();
 
-  /// Kills every process. False if one survives, being another user's, say.
+  /// Kills every process. False if one survives, being another user's, say; it is then let go.
   bool kill();
 
-  /// Kills what is left, and returns the leader's wait status. Throws start_error if the program
-  /// never ran.
+  /// Kills what is left, and returns the leader's wait status, or that of SIGKILL if it survives.
+  /// Throws start_error if the program never ran.
   int finish();
 
  private:
@@ -54,7 +54,7 @@ class session {
 
   session(pid_t leader, session_table::claimed_row row, reaper& children,
           const process_finder& finder);
-  int wait_for_leader();
+  void wait_for_leader();
   void forget_id();
 
   pid_t id_;

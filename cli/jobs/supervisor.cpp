@@ -32,6 +32,10 @@ class supervisor {
     job_outcome outcome{.timed_out = result == wait_result::timed_out,
                         .leftovers_ended = result == wait_result::lingered && terminated,
                         .survivors = !processes_.kill()};
+    // A retry must not run beside a first process that could not be killed.
+    while (!processes_.leader_has_exited() && !stop_.stop_requested()) {
+      output_.relay_once(clock::time_point::max(), processes_.exit_event());
+    }
     outcome.status = processes_.finish();
     outcome.output_failure =
         output_.deliver(stop_) ? output_.failure() : "a stop abandoned its output";

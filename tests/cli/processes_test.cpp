@@ -218,6 +218,23 @@ TEST_F(processes, a_job_that_is_reaped_before_its_thread_looks_is_not_waited_for
   EXPECT_TRUE(eventually([&] { return counts() == queue_counts{0, 1, 0, 0}; }));
 }
 
+TEST_F(processes, a_job_that_cannot_be_killed_does_not_prevent_a_stop) {
+  const std::string powerless = "setpriv --bounding-set -kill --inh-caps -kill ";
+  const std::string as_another_user = "setpriv --reuid 65534 ";
+  if (run(powerless + as_another_user + "true").status != 0) {
+    GTEST_SKIP() << "only root can run a job as another user";
+  }
+  given({"a"});
+  process worker = start("exec " + powerless + "millrace work q --grace 0 --kill-after 0 -- " +
+                         as_another_user + "sh -c 'echo $$; exec sleep 100'");
+  ASSERT_TRUE(eventually([&] { return worker.output().ends_with('\n'); }));
+  worker.signal(SIGTERM);
+  EXPECT_EQ(worker.wait(), 0);
+  EXPECT_EQ(::kill(std::stoi(worker.output()), SIGKILL), 0);
+  EXPECT_THAT(worker.errors(), HasSubstr("survived SIGKILL"));
+  expect_untouched(1);
+}
+
 TEST_F(processes, the_second_process_has_a_name_that_is_not_the_workers) {
   const process worker = start("exec millrace work q -- true amqp://me:sesame@host/");
   ASSERT_TRUE(says(worker, "working on"));
