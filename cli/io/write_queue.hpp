@@ -27,7 +27,7 @@ struct output_chunk {
   std::string bytes{};
   std::shared_ptr<const wake_event> on_finish{};
 
-  /// The writer sets it after its last use of `error`, which the submitter may read from then on.
+  /// The writer sets it after its last use of `bytes` and `error`, which are then the submitter's.
   std::atomic<bool> finished{false};
   std::exception_ptr error{};
 };

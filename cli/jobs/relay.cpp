@@ -40,7 +40,9 @@ relay::relay(console_writer& console, stream to, std::shared_ptr<const wake_even
 
 void relay::advance(bool source_is_readable) {
   if (writing_ && writing_->finished) {
-    if (const std::exception_ptr error = std::exchange(std::exchange(writing_, {})->error, {})) {
+    const std::shared_ptr<output_chunk> written = std::move(writing_);
+    buffer_ = std::move(written->bytes);
+    if (const std::exception_ptr error = std::exchange(written->error, {})) {
       std::rethrow_exception(error);
     }
   }
@@ -119,8 +121,8 @@ void relay::release(std::string_view ending) {
   writing_ = std::make_shared<output_chunk>();
   writing_->to = to_;
   writing_->spill = std::move(spill_);
-  writing_->bytes = std::exchange(held_, {});
-  writing_->bytes += ending;
+  writing_->bytes = std::move(buffer_.assign(held_).append(ending));
+  held_.clear();
   writing_->on_finish = on_written_;
   console_.submit(writing_);
 }

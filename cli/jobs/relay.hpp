@@ -69,6 +69,7 @@ class relay {
   descriptor spill_;  // The start of the unfinished line, if that is long.
   std::string held_;  // The rest of it.
   std::shared_ptr<output_chunk> writing_;
+  std::string buffer_;  // Lent to each chunk in turn, so that a flood needs no more memory.
   std::optional<std::size_t> owed_;  // What is unread before the seal, until all that is released.
   std::string failure_;
   std::string tail_;
