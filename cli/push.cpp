@@ -96,6 +96,13 @@ class batcher {
   [[noreturn]] void report_and_die(int signal) {
     const std::scoped_lock lock(mutex_);
     log::error("interrupted; " + progress());
+    if (!is_broker_) {
+      try {
+        queue_.push_all({});  // No destructor will run, and this saves a log that was deleted.
+      } catch (const queue_error& error) {
+        log::error(error.what());
+      }
+    }
     die_by(signal);
   }
 

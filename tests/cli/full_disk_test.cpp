@@ -56,6 +56,27 @@ TEST_F(a_full_disk, that_jobs_keep_filling_is_worked_off_and_refuses_pushes) {
   EXPECT_EQ(pushed(), "0");
 }
 
+TEST_F(a_full_disk, keeps_its_reserve_from_other_programs_while_the_queue_is_merely_open) {
+  const shell_result result = run_on_disk(R"(
+    seq 50 | millrace push disk/q
+    fill
+    await end | millrace push disk/q &
+    until [[ -s disk/q-shm ]]; do kill -0 $!; sleep 0.01; done
+    millrace status disk/q > /dev/null
+    fill
+    millrace work disk/q --threads 1 --until-empty -- echo {}
+    touch end; wait)");
+  EXPECT_EQ(result.out, run("seq 50").out);
+}
+
+TEST_F(a_full_disk, gets_back_what_a_refused_push_took) {
+  const shell_result result = run_on_disk(R"(
+    { head -c 2500000 /dev/zero | millrace push disk/q --whole; } 2> push.err || true
+    du -sk disk)");
+  EXPECT_EQ(pushed(), "0");
+  EXPECT_LT(std::stoi(result.out), 400);
+}
+
 TEST_F(a_full_disk, is_worked_off_after_a_kill_by_a_worker_that_takes_more_than_fits_at_once) {
   const shell_result result = run_on_disk(R"(
     seq -f %-2000.0f 400 | millrace push disk/q

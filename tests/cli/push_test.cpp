@@ -76,6 +76,18 @@ TEST_F(pushing, when_the_file_can_grow_no_more_it_says_exactly_how_much_went_in)
   EXPECT_THAT(said, HasSubstr("File too large"));
 }
 
+TEST_F(pushing, a_log_that_was_deleted_is_saved_before_a_signal_ends_the_push) {
+  given({});
+  process pusher = start("exec millrace push q < <(seq 5; await end)");
+  ASSERT_TRUE(eventually([&] { return counts().ready == 5U; }));
+  run("rm q-wal");
+  pusher.signal(SIGTERM);
+  EXPECT_EQ(pusher.wait(), 128 + SIGTERM);
+  EXPECT_THAT(pusher.errors(), HasSubstr("-wal file was deleted"));
+  EXPECT_EQ(counts().ready, 5U);
+  run("touch end");
+}
+
 TEST_F(pushing, a_batch_is_bounded_by_its_headers_too) {
   given({});
   process pusher = start(

@@ -1,6 +1,5 @@
 // Wrong addresses, wrong files and failing disks: the error names the cause, and nothing is lost.
 
-#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
@@ -9,8 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <sqlite3.h>
-
 #include "queues/queue_file.hpp"
 
 namespace millrace::test {
@@ -18,40 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using testing::ElementsAre;
-
-/// While this lives, SQLite's writes fail, as on a full disk by default, once fill() is called.
-class failing_disk {
- public:
-  explicit failing_disk(int error = ENOSPC) {
-    cause = error;
-    const auto hook = reinterpret_cast<sqlite3_syscall_ptr>(&write);
-    for (const char* name : {"pwrite", "pwrite64"}) {
-      system_->xSetSystemCall(system_, name, hook);
-    }
-  }
-  ~failing_disk() {
-    make_room();
-    for (const char* name : {"pwrite", "pwrite64"}) {
-      system_->xSetSystemCall(system_, name, nullptr);
-    }
-  }
-
-  static void fill(int writes_first = 0) { writes_left = writes_first; }
-  static void make_room() { writes_left = INT32_MAX; }
-
- private:
-  static ssize_t write(int descriptor, const void* data, std::size_t size, off_t offset) {
-    if (--writes_left < 0) {
-      errno = cause;
-      return -1;
-    }
-    return ::pwrite(descriptor, data, size, offset);
-  }
-
-  static inline std::atomic<int> writes_left = INT32_MAX;  // Orders nothing else.
-  static inline int cause = 0;
-  sqlite3_vfs* system_ = sqlite3_vfs_find(nullptr);
-};
 
 /// Root may write anything, so while this lives the process is nobody instead.
 class without_privilege {
@@ -179,7 +142,6 @@ TEST_F(a_queue_file, that_is_deleted_takes_no_more_pushes_and_stops_its_workers)
 }
 
 TEST_F(a_queue_file, takes_all_of_a_push_or_none_wherever_the_disk_fills) {
-  const failing_disk disk;
   const auto jobs = open_queue(path);
   jobs->push("earlier");
   const std::vector<message> batch(10, {.body = std::string(3000, 'x')});
@@ -200,16 +162,14 @@ TEST_F(a_queue_file, takes_all_of_a_push_or_none_wherever_the_disk_fills) {
 }
 
 TEST_F(a_queue_file, gives_the_systems_reason_for_a_commit_that_fails) {
-  const failing_disk disk(EDQUOT);
   const auto jobs = open_queue(path);
-  failing_disk::fill();
+  failing_disk::fill(0, EDQUOT);
   EXPECT_THAT([&] { jobs->push("job"); }, fails_with(std::generic_category().message(EDQUOT)));
   failing_disk::make_room();
   EXPECT_EQ(jobs->counts().ready, 0);
 }
 
 TEST_F(a_queue_file, on_a_disk_that_fills_stops_its_worker_and_loses_nothing) {
-  const failing_disk disk;
   const auto jobs = open_queue(path);
   const auto bodies = push_numbered(*jobs, "job", 5);
   EXPECT_THAT([&] { drain(*jobs, [](const message&) { failing_disk::fill(); }, {}, places(1)); },

@@ -141,6 +141,20 @@ TEST_F(a_queue_files_locks, let_a_forked_child_push_through_its_parents_queue_an
   EXPECT_EQ(open_queue(path)->counts(), (queue_counts{2, 1, 0, 0}));
 }
 
+TEST_F(a_queue_files_locks, let_a_child_push_that_was_forked_while_another_thread_was_pushing) {
+  const auto jobs = open_queue(path, {.sync = false});
+  const auto busy = open_queue(home / "busy.db", {.sync = false});
+  const std::jthread pushing([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      busy->push("job");
+    }
+  });
+  for (int i = 0; i < 30; ++i) {
+    ASSERT_TRUE(forked_child([&] { jobs->push("child"); }).succeeds());
+  }
+  EXPECT_EQ(jobs->counts().ready, 30);
+}
+
 TEST_F(a_queue_files_locks, die_with_a_writer_whose_forked_child_lives_on) {
   int parent_is_there[2];
   ASSERT_EQ(::pipe(parent_is_there), 0);
@@ -160,19 +174,26 @@ TEST_F(a_queue_files_locks, die_with_a_writer_whose_forked_child_lives_on) {
   ::close(parent_is_there[1]);
 }
 
-TEST_F(a_queue_files_locks, are_missed_if_other_code_closes_their_descriptors) {
-  EXPECT_TRUE(forked_child([&] {
-                const auto jobs = open_queue(path);
-                jobs->push("confirmed");
-                ::closefrom(3);
-                for (int i = 0; i < 10; ++i) {
-                  ::open((home / "bystander").c_str(), O_RDWR | O_CREAT, 0600);
-                }
-                EXPECT_THAT([&] { jobs->push("job"); },
-                            fails_with("closed the queue's descriptor"));
-              }).succeeds());
-  EXPECT_EQ(std::filesystem::file_size(home / "bystander"), 0);
-  EXPECT_EQ(open_queue(path)->counts().ready, 1);
+TEST_F(a_queue_files_locks, are_missed_if_other_code_closes_a_descriptor_of_any_of_the_files) {
+  std::size_t confirmed = 0;
+  for (const std::string& victim : {path, path + "-wal", path + "-shm"}) {
+    EXPECT_TRUE(
+        forked_child([&] {
+          auto jobs = open_queue(path);
+          jobs->push("confirmed");
+          const int bystander = ::open((home / "bystander").c_str(), O_RDWR | O_CREAT, 0600);
+          for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+            if (std::filesystem::read_symlink(entry) == victim) {
+              ::dup2(bystander, std::stoi(entry.path().filename()));
+              break;
+            }
+          }
+          EXPECT_THAT([&] { jobs->push("job"); }, fails_with("closed the queue's descriptor"));
+          jobs.reset();
+        }).succeeds());
+    EXPECT_EQ(std::filesystem::file_size(home / "bystander"), 0);
+    EXPECT_EQ(open_queue(path)->counts().ready, ++confirmed);
+  }
 }
 
 TEST_F(a_queue_files_locks, are_never_on_the_descriptor_of_a_closed_standard_stream) {

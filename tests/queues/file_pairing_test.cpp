@@ -79,6 +79,23 @@ TEST_F(a_queue_files_log, is_not_laid_over_a_backup_that_was_copied_over_a_queue
   }
 }
 
+TEST_F(a_queue_files_log, is_not_laid_over_a_backup_that_was_made_while_it_was_being_written) {
+  for (const std::string& backup : {".backup " + elsewhere, "VACUUM INTO '" + elsewhere + "'"}) {
+    ASSERT_TRUE(forked_child([&] {
+                  const auto jobs = open_queue(path);
+                  jobs->push("saved");
+                  sqlite3_shell(path, backup);
+                  jobs->push("later");
+                  ::_exit(0);
+                }).succeeds());
+    fs::rename(elsewhere, path);
+    EXPECT_THAT([&] { return open_queue(path); }, fails_with("belongs to the earlier one"));
+    fs::remove(wal);
+    expect_whole(path, 1);
+    fs::remove(path);
+  }
+}
+
 TEST_F(a_queue_files_log, need_not_hold_anything_for_an_overwritten_file_to_be_noticed) {
   const std::string backup = make_backups().front();
   {
@@ -133,6 +150,16 @@ TEST_F(a_queue_files_log, that_was_deleted_is_saved_by_a_program_that_only_close
   expect_whole(path, 10);
 }
 
+TEST_F(a_queue_files_log, loses_nothing_when_its_index_is_emptied_while_in_use) {
+  {
+    const auto jobs = open_queue(path);
+    jobs->push("job");
+    fs::resize_file(shm, 0);
+    EXPECT_THAT([&] { jobs->push("job"); }, fails_with("-shm file was emptied"));
+  }
+  expect_whole(path, 1);
+}
+
 TEST_F(a_queue_files_log, or_its_file_that_is_emptied_while_in_use_takes_no_more_pushes) {
   for (const char* suffix : {"", "-wal"}) {
     const std::string file = path + "." + suffix + ".db";
@@ -165,6 +192,19 @@ TEST_F(a_queue_files_log, is_missed_however_often_it_has_started_over) {
     copy(path, elsewhere);
     EXPECT_THAT([&] { return open_queue(elsewhere); }, fails_with("a log that is missing"));
   }
+}
+
+TEST_F(a_queue_files_log, is_missed_after_a_checkpoint_that_a_reader_cut_short) {
+  const auto jobs = open_queue(path);
+  auto reader = raw();
+  auto reading = reader.query("SELECT * FROM sqlite_schema");
+  reading.next();
+  jobs->push("job");
+  sqlite3_shell(path, "PRAGMA wal_checkpoint");
+  jobs->push("confirmed");
+  ASSERT_EQ(process({"cp", path, elsewhere}).wait(),
+            0);  // Here, it would cost the reader its lock.
+  EXPECT_THAT([&] { return open_queue(elsewhere); }, fails_with("a log that is missing"));
 }
 
 TEST_F(a_queue_files_log, is_set_aside_when_a_new_queue_takes_the_name_of_its_file) {
@@ -231,6 +271,29 @@ TEST_F(a_queue_files_log, may_come_from_a_program_that_knows_nothing_of_stamps) 
               }).succeeds());
   open_queue(path)->push("job");
   EXPECT_EQ(open_queue(path)->counts().ready, 5);
+}
+
+TEST_F(a_queue_files_log, may_begin_with_another_programs_change_of_schema) {
+  open_queue(path)->push("job");
+  ASSERT_TRUE(forked_child([&] {
+                auto other = raw();
+                other.run_script("BEGIN; CREATE TABLE a (x); CREATE TABLE b (x); COMMIT");
+                ::_exit(0);
+              }).succeeds());
+  expect_whole(path, 1);
+}
+
+TEST_F(a_queue_files_log, may_restore_loans_that_a_live_worker_has_long_settled) {
+  const auto jobs = open_queue(path);
+  push_numbered(*jobs, "job", 2);
+  const auto loans = jobs->subscribe(2, [] {});
+  const std::vector<delivery> held = loans->exchange({}, 2);
+  sqlite3_shell(path, "VACUUM INTO '" + elsewhere + "'");
+  EXPECT_TRUE(loans->exchange(std::vector<settlement>{{held.at(0).receipt}}, 0).empty());
+  sqlite3_shell(path, ".restore " + elsewhere);
+  EXPECT_TRUE(eventually([&] {
+    return loans->exchange({}, 0).empty() && jobs->counts() == queue_counts{1, 1, 0, 0};
+  }));
 }
 
 TEST_F(a_queue_files_log, may_carry_a_restore_by_sqlite_into_a_queue_in_use) {

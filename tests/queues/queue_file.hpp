@@ -21,7 +21,8 @@ namespace millrace::test {
 /// A path at which there is nothing yet, and ways to look at and tamper with what comes to be.
 class a_queue_file : public testing::Test {
  protected:
-  ~a_queue_file() override {
+  void TearDown() override {
+    failing_disk::make_room();
     during_flush = nullptr;
     file_system_type = 0;
   }

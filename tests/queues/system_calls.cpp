@@ -25,6 +25,15 @@ extern "C" int fdatasync(int descriptor) {
   return flush(SYS_fdatasync, descriptor);
 }
 
+extern "C" ssize_t pwrite(int descriptor, const void* data, std::size_t size, off_t offset) {
+  using millrace::test::failing_disk;
+  if (--failing_disk::writes_left < 0) {
+    errno = failing_disk::cause;
+    return -1;
+  }
+  return ::syscall(SYS_pwrite64, descriptor, data, size, offset);
+}
+
 extern "C" int statfs(const char* path, struct statfs* facts) noexcept {
   const auto result = static_cast<int>(::syscall(SYS_statfs, path, facts));
   if (millrace::test::file_system_type != 0) {

@@ -132,24 +132,33 @@ void connection::commit_making_room(purpose why, const std::function<void()>& bo
   if (fits() || (db_->checkpoint(checkpoint_mode::restart, checkpoint_timeout) && fits())) {
     return;
   }
-  const bool emptied = db_->checkpoint(checkpoint_mode::truncate, checkpoint_timeout);
-  if (why == purpose::push) {
-    return commit(why, body);
-  }
   wal_index::pin no_checkpoint;
-  if (!emptied || !no_checkpoint.try_lock(files_.index(), wal_index::checkpointer)) {
+  const auto empty_log = [&] {
+    return db_->checkpoint(checkpoint_mode::truncate, checkpoint_timeout);
+  };
+  const bool emptied =
+      no_checkpoint.try_lock(files_.index(), wal_index::checkpointer) && empty_log();
+  if (why == purpose::push) {
+    try {
+      return commit(why, body);
+    } catch (const space_error&) {
+      if (emptied && empty_log()) {
+        disk_reserve::trim(file());
+      }
+      throw;
+    }
+  }
+  if (!emptied) {
     throw file_error<busy_error>(file().path(),
                                  "the disk is full, and another process is reading the log");
   }
-  disk_reserve::release(file());
-  const auto replenish = [](file_handle* database) { disk_reserve::replenish(*database); };
-  const std::unique_ptr<file_handle, decltype(replenish)> afterwards(&file());
+  const disk_reserve::release_scope making_room(file());
   commit(why, body);
 }
 
 void connection::commit(purpose why, const std::function<void()>& body) {
   wal_index::pin no_checkpoint;
-  const std::optional<log_stamp> stamp = stamp_new_log(no_checkpoint);
+  const std::optional<log_stamp> stamp = prepare_stamp(no_checkpoint);
 
   transaction change(*db_);
   const std::int64_t size_before = why == purpose::push ? 0 : size();
@@ -174,16 +183,16 @@ std::int64_t connection::size() {
   return db_->number("PRAGMA page_count") * db_->number("PRAGMA page_size");
 }
 
-// The header that goes into the log must come from the file, so all of the log has to be copied
-// first. If a reader prevents that, a later commit tries again.
-std::optional<log_stamp> connection::stamp_new_log(wal_index::pin& no_checkpoint) {
+// A new token reaches the log only if the header is read from the file, so all of the log has to be
+// copied first. If a reader prevents that, the old token serves on.
+std::optional<log_stamp> connection::prepare_stamp(wal_index::pin& no_checkpoint) {
   if (read_stamp(file()).phase == phase::logging ||
       !no_checkpoint.try_lock(files_.index(), wal_index::checkpointer)) {
     return std::nullopt;
   }
   const wal_index::log_state log = files_.index().state();
   if (log.checkpointed != log.frames && !db_->checkpoint(checkpoint_mode::passive)) {
-    return std::nullopt;
+    return read_stamp(file());
   }
   log_stamp stamp = read_stamp(file());
   if (stamp.phase != phase::starting) {  // Else the commit that it was made for failed.
@@ -198,7 +207,7 @@ std::optional<log_stamp> connection::stamp_new_log(wal_index::pin& no_checkpoint
 // Even after a power cut, the file must never ask for a log that did not reach the disk.
 void connection::confirm_stamp(const log_stamp& stamp) {
   if (!commits_are_synced_) {
-    files_.log().sync();
+    files_.sync_log();
   }
   if (has_token(files_.log(), stamp.token)) {
     write_stamp(file(), {.token = stamp.token, .phase = phase::logging});

@@ -53,7 +53,7 @@ class connection {
   void commit_making_room(purpose why, const std::function<void()>& body);
   void commit(purpose why, const std::function<void()>& body);
   [[nodiscard]] std::int64_t size();
-  [[nodiscard]] std::optional<log_stamp> stamp_new_log(wal_index::pin& no_checkpoint);
+  [[nodiscard]] std::optional<log_stamp> prepare_stamp(wal_index::pin& no_checkpoint);
   void confirm_stamp(const log_stamp& stamp);
   [[nodiscard]] bool shorten_log();
 

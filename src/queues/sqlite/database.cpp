@@ -15,32 +15,15 @@ const char* never_null(std::string_view bytes) {
   return bytes.empty() ? "" : bytes.data();
 }
 
-// A connection keeps no errno for a failed commit, or that of an earlier failure. Its log does.
-int system_error_of(sqlite3* connection) {
-  int code = 0;
-  sqlite3_file* log = nullptr;
-  if (sqlite3_file_control(connection, "main", SQLITE_FCNTL_JOURNAL_POINTER,
-                           static_cast<void*>(&log)) == SQLITE_OK &&
-      log != nullptr && log->pMethods != nullptr) {
-    log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &code);
-  }
-  return code != 0 ? code : sqlite3_system_errno(connection);
-}
-
 std::string cause_of(int status, sqlite3* connection) {
-  if (status == SQLITE_READONLY_DIRECTORY) {
-    return "its directory is read-only, and the queue keeps a log beside the file";
-  }
   switch (status & 0xff) {
     case SQLITE_NOTADB:
       return "the file is not a millrace queue";
-    case SQLITE_READONLY:
-      return "the file, or its -wal or -shm file, is read-only";
     case SQLITE_CORRUPT:
       return "the file is damaged";
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN: {
-      const int code = system_error_of(connection);
+      const int code = sqlite3_system_errno(connection);
       const std::string cause = sqlite3_errstr(status);
       return code == 0 ? cause : cause + ": " + std::generic_category().message(code);
     }
@@ -116,7 +99,8 @@ class database::scoped_timeout {
 
 database::database(const std::filesystem::path& file, bool create, const char* vfs)
     : name_(file.string()) {
-  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);
+  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE |
+                    (create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* opened = nullptr;
   // An absolute path can't be taken for ":memory:" or a "file:" URI.
   const int status = sqlite3_open_v2(std::filesystem::absolute(file).c_str(), &opened, flags, vfs);
@@ -195,11 +179,6 @@ void database::check(int status) const {
   }
   if (status == SQLITE_FULL) {
     throw_errno(name_, "write to", ENOSPC);
-  }
-  if (status == SQLITE_IOERR_WRITE || status == SQLITE_IOERR_FSYNC) {
-    if (const int code = system_error_of(handle()); code != 0) {
-      throw_errno(name_, "write to", code);
-    }
   }
   fail(cause_of(status, handle()));
 }

@@ -71,6 +71,9 @@ void file_guard::check() {
   if (files_.has_index()) {
     require(files_.log(), "its -wal file");
     require(files_.index().file(), "its -shm file");
+    if (files_.index().was_cut_short()) {
+      throw file_error(name, "its -shm file was emptied while in use");
+    }
   }
   check_pair();
 }
@@ -118,13 +121,14 @@ file_guard::snapshot file_guard::take_snapshot() {
 std::string file_guard::fault_in(const snapshot& now) {
   const file_handle* const file = log();
   const bool needs_log = now.stamp.phase == phase::logging;
-  if (needs_log && !(file != nullptr && has_token(*file, now.stamp.token))) {
+  if (needs_log && (file == nullptr || !has_token(*file, now.stamp.token))) {
     return "its latest commits are in a log that is missing: the -wal file was deleted or emptied, "
-           "or the file was copied or moved without it. Put the log beside it (if it was set "
+           "or the file was copied or moved without it. If a program has the queue open, let it "
+           "end normally, which may save them. Or put the log beside the file (if it was set "
            "aside, its name ends in -wal" +
            suffix_for(now.stamp.token) +
-           "), or give those commits up: delete any -wal file there, and run VACUUM on the file "
-           "with sqlite3";
+           "). Or give them up: delete any -wal file there, and run VACUUM on the file with "
+           "sqlite3";
   }
   if (!needs_log && file != nullptr && is_foreign(*file, files_.database())) {
     return "the file was replaced or overwritten, and the -wal file beside it belongs to the "

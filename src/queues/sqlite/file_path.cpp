@@ -30,8 +30,9 @@ constexpr auto network_file_systems = std::to_array<std::pair<std::uint32_t, con
 void require_local_disk(const fs::path& file, const fs::path& existing) {
   struct statfs disk{};
   ::statfs(existing.c_str(), &disk);
+  const auto found = static_cast<std::uint32_t>(disk.f_type);
   for (const auto& [type, name] : network_file_systems) {
-    if (static_cast<std::uint32_t>(disk.f_type) == type) {
+    if (type == found) {
       throw file_error(file, std::string("it is on ") + name +
                                  ", where SQLite can lose commits; keep it on a local disk");
     }

@@ -67,11 +67,11 @@ class file_queue final : public queue {
   void push_all(std::span<const message> batch) override {
     require_within_limit(batch, options_.max_message_size);
     require_headers_within_limit(batch);
-    if (batch.empty()) {
-      return;
-    }
     session& own = own_session();
     const std::scoped_lock lock(own.mutex);
+    if (batch.empty()) {
+      return own.file->require_intact();
+    }
     database& db = own.file->db();
     own.file->write(purpose::push, database::default_timeout, [&] {
       std::optional<std::int64_t> first;
@@ -203,7 +203,8 @@ class file_queue final : public queue {
         after = end;
         cleared += count;
       } catch (const space_error&) {
-        if ((bytes /= 4) < page_size) {
+        bytes /= 4;
+        if (bytes < page_size) {
           throw;
         }
       }

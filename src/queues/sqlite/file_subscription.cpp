@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <unordered_set>
 #include <utility>
 
 #include "queues/sqlite/format.hpp"
@@ -19,7 +20,6 @@ constexpr auto liveness_period = 250ms;
 constexpr auto exchange_timeout = 200ms;
 constexpr auto delay_worth_reporting = 5s;
 
-constexpr std::size_t largest_group = std::size_t{1} << 30U;
 constexpr std::size_t orphans_at_once = 16384;
 
 /// Retries lie scattered, and each can change several pages.
@@ -37,8 +37,7 @@ file_subscription::file_subscription(const std::filesystem::path& file, std::siz
       file_(open_queue_file(file, options_)),
       workers_(file_->file()),
       self_(workers_.enrol()),
-      window_(window),
-      group_size_(largest_group) {}
+      window_(window) {}
 
 std::vector<delivery> file_subscription::exchange(std::span<const settlement> settled,
                                                   std::size_t room) {
@@ -53,7 +52,7 @@ std::vector<delivery> file_subscription::exchange(std::span<const settlement> se
     if (pending_.empty() || clock::now() >= next_liveness_check_) {
       file_->require_intact();  // A write checks for itself, but these reads come first.
     }
-    find_dead_workers();
+    find_lost_loans();
     // An idle worker only reads, and so is in no writer's way.
     const bool idle = pending_.empty() && dead_workers_.empty() && (room == 0 || !has_work());
     std::vector<delivery> batch =
@@ -97,7 +96,7 @@ void file_subscription::close() {
   }
 }
 
-void file_subscription::find_dead_workers() {
+void file_subscription::find_lost_loans() {
   const auto now = clock::now();
   if (now < next_liveness_check_) {
     return;
@@ -105,9 +104,31 @@ void file_subscription::find_dead_workers() {
   next_liveness_check_ = now + liveness_period;
   group_size_ = std::min(2 * group_size_, largest_group);  // The disk may have room again.
   dead_workers_.clear();
-  for (rows holders = file_->db().query("SELECT DISTINCT worker FROM in_flight"); holders.next();) {
-    if (!workers_.is_alive(holders.integer(0))) {
-      dead_workers_.push_back(holders.integer(0));
+  for (rows holders = file_->db().query("SELECT worker, count(*) FROM in_flight GROUP BY worker");
+       holders.next();) {
+    const std::int64_t worker = holders.integer(0);
+    if (!workers_.is_alive(worker)) {
+      dead_workers_.push_back(worker);
+    } else if (worker == self_ &&
+               std::cmp_greater(holders.integer(1), loans_.size() + pending_.size())) {
+      give_back_unknown_loans();
+    }
+  }
+}
+
+// A backup that is restored brings back what this worker held when the backup was made.
+void file_subscription::give_back_unknown_loans() {
+  std::unordered_set<std::int64_t> known;
+  for (const auto& [receipt, id] : loans_) {
+    known.insert(id);
+  }
+  for (const pending_settlement& each : pending_) {
+    known.insert(each.id);
+  }
+  for (rows own = file_->db().query("SELECT id FROM in_flight WHERE worker = ?", self_);
+       own.next();) {
+    if (!known.contains(own.integer(0))) {
+      pending_.push_back({own.integer(0), {.outcome = verdict::give_back}});
     }
   }
 }

@@ -30,12 +30,15 @@ class file_subscription final : public subscription {
  private:
   using clock = std::chrono::steady_clock;
 
+  static constexpr std::size_t largest_group = std::size_t{1} << 30U;
+
   struct pending_settlement {
     std::int64_t id;
     settlement terms;
   };
 
-  void find_dead_workers();
+  void find_lost_loans();
+  void give_back_unknown_loans();
   [[nodiscard]] bool has_work();
   [[nodiscard]] std::vector<delivery> commit_all(std::size_t room,
                                                  std::chrono::milliseconds timeout);
@@ -53,7 +56,7 @@ class file_subscription final : public subscription {
   std::unordered_map<std::uint64_t, std::int64_t> loans_;  // The id for each live receipt.
   clock::time_point next_liveness_check_;
   std::optional<clock::time_point> report_delay_at_;  // Set while exchanges find the file busy.
-  std::size_t group_size_;  // The most rows of a kind in one commit. A full disk lowers it.
+  std::size_t group_size_ = largest_group;  // Rows of a kind in one commit. A full disk lowers it.
 
   // For the next commit. They outlast one that fails.
   std::vector<pending_settlement> pending_;

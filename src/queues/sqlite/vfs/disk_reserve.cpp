@@ -18,6 +18,14 @@ std::int64_t file_size_limit() {
   return static_cast<std::int64_t>(std::min<rlim_t>(limit.rlim_cur, INT64_MAX));
 }
 
+std::int64_t spare_in(const struct stat& file) {
+  return std::max<std::int64_t>((file.st_blocks * S_BLKSIZE) - file.st_size, 0);
+}
+
+void release(file_handle& database) {
+  database.truncate(database.status().st_size);
+}
+
 }  // namespace
 
 std::int64_t usual(std::int64_t size) {
@@ -32,7 +40,7 @@ void require(file_handle& database, std::int64_t size, std::int64_t spare) {
   }
   const std::int64_t wanted = std::min(size + spare, limit);
   const struct stat now = database.status();
-  if (wanted <= std::max<std::int64_t>(now.st_size, now.st_blocks * S_BLKSIZE)) {
+  if (wanted <= now.st_size + spare_in(now)) {
     return;
   }
   while (::fallocate(database.descriptor(), FALLOC_FL_KEEP_SIZE, now.st_size,
@@ -46,18 +54,29 @@ void require(file_handle& database, std::int64_t size, std::int64_t spare) {
   }
 }
 
-void release(file_handle& database) {
-  database.truncate(database.status().st_size);
+release_scope::release_scope(file_handle& database)
+    : database_(database), spare_(spare_in(database.status())) {
+  release(database_);
 }
 
-void replenish(file_handle& database) noexcept {
+release_scope::~release_scope() {
+  replenish(database_, spare_);
+}
+
+void trim(file_handle& database) {
+  release(database);
+  replenish(database);
+}
+
+void replenish(file_handle& database, std::int64_t spare) noexcept {
   try {
     const std::int64_t size = database.status().st_size;
-    std::int64_t spare = 0;
-    for (std::int64_t step = usual(size); step >= block && spare < usual(size); step /= 2) {
+    const std::int64_t wanted = std::max(spare, usual(size));
+    std::int64_t taken = 0;
+    for (std::int64_t step = wanted; step >= block && taken < wanted; step /= 2) {
       try {
-        require(database, size, spare + step);
-        spare += step;
+        require(database, size, taken + step);
+        taken += step;
       } catch (const space_error&) {  // NOLINT(bugprone-empty-catch): a smaller step may fit.
       }
     }

@@ -21,10 +21,26 @@ inline constexpr std::int64_t least = std::int64_t{128} << 10;
 /// system that can't allocate ahead.
 void require(file_handle& database, std::int64_t size, std::int64_t spare);
 
-/// Gives it back to the disk. Requires the checkpointer's lock.
-void release(file_handle& database);
+/// Lends the reserve to the disk, and at its end takes back as much of it as is left.
+class release_scope {
+ public:
+  /// Requires the checkpointer's lock.
+  explicit release_scope(file_handle& database);
+  ~release_scope();
 
-/// Takes back as much of the usual amount as the disk has, before some other program does.
-void replenish(file_handle& database) noexcept;
+  release_scope(const release_scope&) = delete;
+  release_scope& operator=(const release_scope&) = delete;
+
+ private:
+  file_handle& database_;
+  std::int64_t spare_;
+};
+
+/// Gives back what is beyond the usual amount, such as what a refused push had claimed. Requires
+/// the checkpointer's lock, and an empty log.
+void trim(file_handle& database);
+
+/// Takes as much as the disk has of `spare` bytes, or of the usual amount if that is more.
+void replenish(file_handle& database, std::int64_t spare = 0) noexcept;
 
 }  // namespace millrace::detail::sqlite::disk_reserve

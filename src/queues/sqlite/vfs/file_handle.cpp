@@ -1,7 +1,9 @@
 #include "queues/sqlite/vfs/file_handle.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -150,6 +152,17 @@ file_handle::file_handle(std::string path, int flags, mode_t mode)
   files.in_use.push_back(&descriptor_);
 }
 
+file_handle::file_handle(std::string path, const file_handle& model)
+    : file_handle(std::move(path), O_RDWR | O_CREAT | O_NOFOLLOW,
+                  model.status().st_mode & ACCESSPERMS) {
+  if (status().st_size == 0) {
+    // Whoever may use the model must be able to use this, whatever its maker's umask and user.
+    const struct stat wanted = model.status();
+    ::fchmod(descriptor_, wanted.st_mode & ACCESSPERMS);
+    std::ignore = ::fchown(descriptor_, wanted.st_uid, wanted.st_gid);
+  }
+}
+
 file_handle::~file_handle() {
   open_files& files = open_files::instance();
   const std::scoped_lock lock(files.mutex);
@@ -222,6 +235,13 @@ void file_handle::truncate(std::int64_t size) {
 void file_handle::sync() {
   if (uninterrupted([&] { return ::fdatasync(descriptor_); }) != 0) {
     throw_errno(path_, "flush");
+  }
+}
+
+void file_handle::sync_name() const {
+  const file_handle directory(std::filesystem::path(path_).parent_path(), O_RDONLY | O_DIRECTORY);
+  if (uninterrupted([&] { return ::fsync(directory.descriptor_); }) != 0 && errno != EINVAL) {
+    throw_errno(directory.path_, "flush");
   }
 }
 

@@ -38,6 +38,8 @@ class file_handle {
  public:
   /// `flags` and `mode` are those of open(2).
   file_handle(std::string path, int flags, mode_t mode = 0);
+  /// Opens `path` to read and write, or creates it with the owner and permissions of `model`.
+  file_handle(std::string path, const file_handle& model);
   ~file_handle();
 
   file_handle(const file_handle&) = delete;
@@ -61,6 +63,8 @@ class file_handle {
   void write(std::span<const char> bytes, std::int64_t offset);
   void truncate(std::int64_t size);
   void sync();
+  /// Flushes the directory too, if the file system can, so that a power cut leaves the file's name.
+  void sync_name() const;
 
   /// False if somebody else's lock is in the way.
   [[nodiscard]] bool try_lock(lock_type type, byte_range bytes);

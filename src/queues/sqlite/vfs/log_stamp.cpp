@@ -10,6 +10,7 @@ namespace millrace::detail::sqlite {
 namespace {
 
 // Offsets in the database's header.
+constexpr std::size_t change_counter_at = 24;
 constexpr std::size_t schema_cookie_at = 40;
 constexpr std::size_t token_at = 72;
 constexpr std::size_t previous_at = 80;
@@ -31,6 +32,19 @@ log_stamp stamp_in(const database_header& header) {
 
 std::uint32_t schema_cookie_in(const database_header& header) {
   return big_endian_at(&header[schema_cookie_at]);
+}
+
+/// Whether `first`, the first commit of a log, changed the schema of the file with this header.
+bool is_next_schema_of(const database_header& header, const header_commit& first) {
+  const std::uint32_t cookie = schema_cookie_in(first.header);
+  if (first.has_every_page) {
+    // SQLite's own restore writes a backup through the log, with whatever token that has.
+    return cookie == schema_cookie_in(header) + 1;
+  }
+  const std::uint32_t changes =
+      big_endian_at(&first.header[change_counter_at]) - big_endian_at(&header[change_counter_at]);
+  return stamp_in(first.header).token == stamp_in(header).token &&
+         cookie > schema_cookie_in(header) && changes <= 1;
 }
 
 }  // namespace
@@ -68,20 +82,26 @@ bool has_token(const file_handle& log, std::uint64_t token) {
   return false;
 }
 
+// A copy by SQLite's backup has the token of its original, but a schema cookie of its own.
 bool is_foreign(const file_handle& log, const file_handle& database) {
-  const std::optional<header_commit> first = log_reader(log).next();
-  if (!first) {
+  log_reader commits(log);
+  std::optional<header_commit> commit = commits.next();
+  const database_header header = header_of(database);
+  if (!commit || stamp_in(commit->header).token == 0 || is_next_schema_of(header, *commit)) {
     return false;
   }
-  const database_header header = header_of(database);
+  // After a checkpoint, the file has the header of whichever commit was copied last.
   const log_stamp stamp = stamp_in(header);
-  const std::uint64_t token = stamp_in(first->header).token;
-  // SQLite's own restore writes a backup, token and all, through the log, as the next schema.
-  const bool restored =
-      first->has_every_page && schema_cookie_in(first->header) == schema_cookie_in(header) + 1;
-  // After a checkpoint, the file has the token of whichever commit was copied last.
-  return token != 0 && token != stamp.token && !restored && !has_token(log, stamp.token) &&
-         !(stamp.phase == log_stamp::phase_type::starting && has_token(log, stamp.previous));
+  const bool starting = stamp.phase == log_stamp::phase_type::starting;
+  for (; commit; commit = commits.next()) {
+    const std::uint64_t token = stamp_in(commit->header).token;
+    if (starting ? token == stamp.token || token == stamp.previous
+                 : token == stamp.token &&
+                       schema_cookie_in(commit->header) == schema_cookie_in(header)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace millrace::detail::sqlite

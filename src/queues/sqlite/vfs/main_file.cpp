@@ -86,11 +86,24 @@ bool main_file::is_reserved() const {
          database_.locked_by_others(lock_ranges::reserved) != lock_type::none;
 }
 
+void main_file::open_log() {
+  log_ = std::make_unique<file_handle>(log_path(), database_);
+  log_name_is_synced_ = false;
+}
+
+void main_file::sync_log() {
+  log_->sync();
+  if (!log_name_is_synced_ && log_->in_place()) {
+    log_->sync_name();
+    log_name_is_synced_ = true;
+  }
+}
+
 bool main_file::try_open_index() {
   if (has_index()) {
     return true;
   }
-  companions_.emplace(*this);
+  index_ = std::make_unique<wal_index>(index_path(), database_);
   try {
     announce_file_set();
     if (index().try_join()) {
@@ -133,7 +146,7 @@ void* main_file::map_index(std::size_t region, std::size_t size, bool extend) {
     if (region > 0 || !no_checkpoint.try_lock(index(), wal_index::checkpointer)) {
       throw;
     }
-    disk_reserve::release(database_);
+    const disk_reserve::release_scope making_room(database_);
     return index().map(region, size, extend);
   }
 }
@@ -143,7 +156,7 @@ void main_file::close_index(bool is_last_user) {
     ::unlink(index_path().c_str());
   }
   was_last_user_ = is_last_user;
-  companions_.reset();
+  index_.reset();
   database_.unlock(lock_ranges::file_sets);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -32,10 +33,10 @@ class main_file {
   [[nodiscard]] std::string log_path() const { return database_.path() + "-wal"; }
   [[nodiscard]] std::string index_path() const { return database_.path() + "-shm"; }
 
-  /// Whether the index and the log are open, which the next two require.
-  [[nodiscard]] bool has_index() const { return companions_.has_value(); }
-  [[nodiscard]] wal_index& index() { return companions_.value().index; }
-  [[nodiscard]] file_handle& log() { return companions_.value().log; }
+  /// Whether the index is open, and so the log too. The next two require that.
+  [[nodiscard]] bool has_index() const { return index_ != nullptr; }
+  [[nodiscard]] wal_index& index() { return *index_; }
+  [[nodiscard]] file_handle& log() { return *log_; }
 
   /// False if another connection is in the way.
   [[nodiscard]] bool try_lock(lock_level wanted);
@@ -43,28 +44,26 @@ class main_file {
   void unlock(lock_level wanted);
   [[nodiscard]] bool is_reserved() const;
 
-  /// False if another connection is in the way.
+  void open_log();
+  void sync_log();
+  void close_log() { log_.reset(); }
+
+  /// Requires that the log is open. False if another connection is in the way.
   [[nodiscard]] bool try_open_index();
   /// As wal_index::map, also on a full disk.
   [[nodiscard]] void* map_index(std::size_t region, std::size_t size, bool extend);
   void close_index(bool is_last_user);
 
  private:
-  struct companions {
-    explicit companions(main_file& owner)
-        : log(owner.log_path(), O_RDONLY), index(owner.index_path(), owner.database_) {}
-
-    file_handle log;  // SQLite writes through a descriptor of its own.
-    wal_index index;
-  };
-
   [[nodiscard]] bool try_step_to(lock_level next);
   void announce_file_set();
 
   std::optional<suspension_guard> no_suspension_;  // Above the shared level.
   file_handle database_;
   lock_level level_ = lock_level::none;
-  std::optional<companions> companions_;
+  std::unique_ptr<file_handle> log_;
+  std::unique_ptr<wal_index> index_;
+  bool log_name_is_synced_ = false;
   bool was_last_user_ = false;
 };
 

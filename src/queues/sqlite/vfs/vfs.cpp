@@ -1,10 +1,13 @@
 #include "queues/sqlite/vfs/vfs.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <exception>
 #include <memory>
 #include <utility>
+
+#include <pthread.h>
 
 #include <sqlite3.h>
 
@@ -21,7 +24,7 @@ static_assert(static_cast<int>(lock_level::shared) == SQLITE_LOCK_SHARED &&
 
 thread_local std::exception_ptr failure;
 
-/// What SQLite keeps of an open database file.
+/// What SQLite keeps of an open database or log. The database's owns the main_file.
 struct slot : sqlite3_file {
   main_file* file;
 };
@@ -55,25 +58,37 @@ int close(main_file& file) {
   return SQLITE_OK;
 }
 
+/// One of the two files that SQLite reads and writes through here.
+using part = file_handle& (main_file::*)();
+
+template <part Part>
 int read(main_file& file, void* into, int size, sqlite3_int64 offset) {
   const std::span buffer(static_cast<char*>(into), static_cast<std::size_t>(size));
-  const std::size_t found = file.database().read(buffer, offset);
-  if (offset == 0) {
+  const std::size_t found = (file.*Part)().read(buffer, offset);
+  if (Part == &main_file::database && offset == 0) {
     show_as_complete(buffer);
   }
   return found == buffer.size() ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
 }
 
+template <part Part>
 int write(main_file& file, const void* from, int size, sqlite3_int64 offset) {
-  file.database().write({static_cast<const char*>(from), static_cast<std::size_t>(size)}, offset);
+  (file.*Part)().write({static_cast<const char*>(from), static_cast<std::size_t>(size)}, offset);
   return SQLITE_OK;
 }
 
 // Every checkpoint asks for this, and even at the same size it would give up the disk reserve.
+template <part Part>
 int truncate(main_file& file, sqlite3_int64 size) {
-  if (size != file.database().status().st_size) {
-    file.database().truncate(size);
+  if (size != (file.*Part)().status().st_size) {
+    (file.*Part)().truncate(size);
   }
+  return SQLITE_OK;
+}
+
+template <part Part>
+int file_size(main_file& file, sqlite3_int64* size) {
+  *size = (file.*Part)().status().st_size;
   return SQLITE_OK;
 }
 
@@ -82,8 +97,13 @@ int sync(main_file& file, int /*flags*/) {
   return SQLITE_OK;
 }
 
-int file_size(main_file& file, sqlite3_int64* size) {
-  *size = file.database().status().st_size;
+int sync_log(main_file& file, int /*flags*/) {
+  file.sync_log();
+  return SQLITE_OK;
+}
+
+int close_log(main_file& file) {
+  file.close_log();
   return SQLITE_OK;
 }
 
@@ -132,14 +152,14 @@ int fetch(sqlite3_file*, sqlite3_int64, int, void** page) {
   return SQLITE_OK;
 }
 
-constexpr sqlite3_io_methods methods{
+constexpr sqlite3_io_methods database_methods{
     .iVersion = 3,
     .xClose = method<close>,
-    .xRead = method<read>,
-    .xWrite = method<write>,
-    .xTruncate = method<truncate>,
+    .xRead = method<read<&main_file::database>>,
+    .xWrite = method<write<&main_file::database>>,
+    .xTruncate = method<truncate<&main_file::database>>,
     .xSync = method<sync>,
-    .xFileSize = method<file_size>,
+    .xFileSize = method<file_size<&main_file::database>>,
     .xLock = method<lock>,
     .xUnlock = method<unlock>,
     .xCheckReservedLock = method<check_reserved>,
@@ -154,24 +174,61 @@ constexpr sqlite3_io_methods methods{
     .xUnfetch = [](sqlite3_file*, sqlite3_int64, void*) { return SQLITE_OK; },
 };
 
+// SQLite neither locks nor maps a log.
+constexpr sqlite3_io_methods log_methods = [] {
+  sqlite3_io_methods methods = database_methods;
+  methods.xClose = method<close_log>;
+  methods.xRead = method<read<&main_file::log>>;
+  methods.xWrite = method<write<&main_file::log>>;
+  methods.xTruncate = method<truncate<&main_file::log>>;
+  methods.xSync = method<sync_log>;
+  methods.xFileSize = method<file_size<&main_file::log>>;
+  return methods;
+}();
+
 sqlite3_vfs& standard() {
   static sqlite3_vfs* const found = sqlite3_vfs_find("unix");
   return *found;
 }
 
 int open(sqlite3_vfs*, const char* path, sqlite3_file* file, int flags, int* granted) noexcept {
-  if ((flags & SQLITE_OPEN_MAIN_DB) == 0 || path == nullptr) {
+  if ((flags & (SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_WAL)) == 0 || path == nullptr) {
     return standard().xOpen(&standard(), path, file, flags, granted);
   }
   file->pMethods = nullptr;
   return status_of([&] {
-    static_cast<slot*>(file)->file = new main_file(path, (flags & SQLITE_OPEN_CREATE) != 0);
-    file->pMethods = &methods;
+    slot& opened = *static_cast<slot*>(file);
+    if ((flags & SQLITE_OPEN_WAL) != 0) {
+      opened.file = &unwrap(sqlite3_database_file_object(path));
+      opened.file->open_log();
+      opened.pMethods = &log_methods;
+    } else {
+      opened.file = std::make_unique<main_file>(path, (flags & SQLITE_OPEN_CREATE) != 0).release();
+      opened.pMethods = &database_methods;
+    }
     if (granted != nullptr) {
       *granted = flags;
     }
     return SQLITE_OK;
   });
+}
+
+/// A forked child has none of its parent's other threads, and would wait for ever for a mutex that
+/// one of them held. These are in the order in which SQLite nests them.
+constexpr std::array global_mutexes{SQLITE_MUTEX_STATIC_PRNG, SQLITE_MUTEX_STATIC_MAIN,
+                                    SQLITE_MUTEX_STATIC_VFS1, SQLITE_MUTEX_STATIC_LRU,
+                                    SQLITE_MUTEX_STATIC_PMEM, SQLITE_MUTEX_STATIC_MEM};
+
+void lock_sqlite() {
+  for (const int each : global_mutexes) {
+    sqlite3_mutex_enter(sqlite3_mutex_alloc(each));
+  }
+}
+
+void unlock_sqlite() {
+  for (const int each : global_mutexes) {
+    sqlite3_mutex_leave(sqlite3_mutex_alloc(each));
+  }
 }
 
 }  // namespace
@@ -183,6 +240,7 @@ const char* name() {
     own.szOsFile = std::max(own.szOsFile, static_cast<int>(sizeof(slot)));
     own.xOpen = open;
     sqlite3_vfs_register(&own, 0);
+    pthread_atfork(lock_sqlite, unlock_sqlite, unlock_sqlite);
     return own.zName;
   }();
   return registered;

@@ -4,9 +4,9 @@
 
 struct sqlite3;
 
-// SQLite's way to the operating system, with a main_file for the database and SQLite's own code for
-// every other file. It follows SQLite's locking protocol, so any program can share the database,
-// but its locks are not lost when the process closes the file somewhere else.
+// SQLite's way to the operating system, with a main_file for the database and its log, and SQLite's
+// own code for temporary files. It follows SQLite's locking protocol, so any program can share the
+// database, but its locks are not lost when the process closes the file somewhere else.
 namespace millrace::detail::sqlite::vfs {
 
 /// The name to open a database with. It never becomes SQLite's default.

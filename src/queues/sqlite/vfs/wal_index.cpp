@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <tuple>
 #include <utility>
 
 #include <sys/mman.h>
@@ -21,10 +20,6 @@ constexpr wal_index::slots restarter = 0xf0;
 constexpr std::size_t frames_offset = 16;
 constexpr std::size_t checkpointed_offset = 96;
 
-mode_t permissions_of(const file_handle& file) {
-  return file.status().st_mode & ACCESSPERMS;
-}
-
 byte_range first_of(wal_index::slots some) {
   return {.start = lock_ranges::wal_slots.start + std::countr_zero(some)};
 }
@@ -32,14 +27,7 @@ byte_range first_of(wal_index::slots some) {
 }  // namespace
 
 wal_index::wal_index(std::string path, const file_handle& database)
-    : file_(std::move(path), O_RDWR | O_CREAT | O_NOFOLLOW, permissions_of(database)) {
-  if (file_.status().st_size == 0) {
-    // Whoever may use the queue must be able to use this, whatever its maker's umask and user.
-    const struct stat model = database.status();
-    ::fchmod(file_.descriptor(), permissions_of(database));
-    std::ignore = ::fchown(file_.descriptor(), model.st_uid, model.st_gid);
-  }
-}
+    : file_(std::move(path), database) {}
 
 wal_index::~wal_index() {
   shrink_to({});
@@ -92,8 +80,13 @@ void* wal_index::map(std::size_t region, std::size_t size, bool extend) {
     // A mapping keeps the file open, and so a forked child's would keep its locks.
     ::madvise(memory, mapped, MADV_DONTFORK);
     mapping = {static_cast<char*>(memory), mapped};
+    mapped_size_ = std::max(mapped_size_, start + length);
   }
   return mapping.last(size).data();
+}
+
+bool wal_index::was_cut_short() const {
+  return file_.status().st_size < mapped_size_;
 }
 
 bool wal_index::try_lock_shared(slots wanted) {

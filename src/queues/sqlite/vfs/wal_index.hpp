@@ -44,6 +44,9 @@ class wal_index {
   /// Region number `region`, of `size` bytes. Null if it does not exist and `extend` is false.
   [[nodiscard]] void* map(std::size_t region, std::size_t size, bool extend);
 
+  /// Whether the file no longer holds all that is mapped, so that to touch it would be a SIGBUS.
+  [[nodiscard]] bool was_cut_short() const;
+
   // For SQLite.
   [[nodiscard]] bool try_lock_shared(slots wanted);
   [[nodiscard]] bool try_lock_exclusive(slots wanted);
@@ -92,6 +95,7 @@ class wal_index {
 
   file_handle file_;
   std::vector<std::span<char>> mappings_;
+  off_t mapped_size_ = 0;
   lock_set held_;
   std::optional<suspension_guard> no_suspension_;  // While any lock is held.
 };
