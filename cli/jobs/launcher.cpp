@@ -6,11 +6,17 @@
 #include <sstream>
 #include <stdexcept>
 
+#include <sched.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <fmt/core.h>
 
 #include "io/signals.hpp"
+
+// glibc's other name for clone. ThreadSanitizer takes the usual one for a fork.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
 
 namespace millrace::cli {
 namespace {
@@ -75,33 +81,52 @@ launcher::launcher(std::size_t most_jobs, std::span<char* const> own_arguments)
 
 session launcher::start(const launch_plan& plan) {
   session_table::claimed_row row = sessions_.claim();
-  const pid_t leader = spawn(plan, *row);
-  return {leader, std::move(row), reaper_, finder_};
+  spawn(plan, *row);
+  return {std::move(row), reaper_, finder_};
 }
 
 // posix_spawn has no step in which the child could enter itself in the table of sessions, and fork
 // copies page tables. Signals are blocked meanwhile: a Ctrl-Z that stopped the child before its
 // exec would leave this thread unable either to stop or to go on.
-pid_t launcher::spawn(const launch_plan& plan, session_table::row& row) const {
+void launcher::spawn(const launch_plan& plan, session_table::row& row) const {
   const sigset_t all = all_signals();
   sigset_t usual;
   ::pthread_sigmask(SIG_SETMASK, &all, &usual);
   const pid_t child = ::vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child == 0) {
-    become(plan, row);
+    start_session(plan, row);
   }
   const int error = errno;
   ::pthread_sigmask(SIG_SETMASK, &usual, nullptr);
   if (child < 0) {
     throw start_error(error);
   }
-  return child;
+  while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  if (row.leader == 0) {
+    throw start_error(row.exec_errno != 0 ? row.exec_errno.load() : EAGAIN);
+  }
 }
 
-// This runs on the parent's memory: system calls only, with no allocation and no lock.
+// A job may call setpgid, which fails in the process that began a session. So this one begins it,
+// starts the job as its own sibling, and exits.
+//
+// This and become run on the parent's memory: system calls only, with no allocation and no lock.
+void launcher::start_session(const launch_plan& plan, session_table::row& row) const noexcept {
+  row.session = ::setsid();
+  auto job = [&]() -> int { become(plan, row); };
+  const auto call = [](void* function) { return (*static_cast<decltype(job)*>(function))(); };
+  alignas(std::max_align_t) char stack[std::size_t{64} << 10U];
+  constexpr int sharing = CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_PARENT;
+  if (__clone(call, std::end(stack), sharing | SIGCHLD, &job) < 0) {
+    row.exec_errno = errno;
+  }
+  ::_exit(0);
+}
+
 void launcher::become(const launch_plan& plan, session_table::row& row) const noexcept {
-  ::setsid();
-  row.session = ::getpid();
+  ::setpgid(0, 0);
+  row.leader = ::getpid();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the orphan killer is killed with the worker.
 
   int number = 0;
@@ -111,10 +136,6 @@ void launcher::become(const launch_plan& plan, session_table::row& row) const no
   ::closefrom(number);
   ::setrlimit(RLIMIT_NOFILE, &original_file_limit_);
 
-  // A signal that came before setsid was meant for the worker.
-  const sigset_t all = all_signals();
-  for (const timespec no_wait{}; ::sigtimedwait(&all, nullptr, &no_wait) > 0;) {
-  }
   for (const int signal : ignored_signals_) {
     std::signal(signal, SIG_DFL);
   }

@@ -44,7 +44,8 @@ class launcher {
   [[nodiscard]] std::size_t spare_files() const { return spare_files_; }
 
  private:
-  [[nodiscard]] pid_t spawn(const launch_plan& plan, session_table::row& row) const;
+  void spawn(const launch_plan& plan, session_table::row& row) const;
+  [[noreturn]] void start_session(const launch_plan& plan, session_table::row& row) const noexcept;
   [[noreturn]] void become(const launch_plan& plan, session_table::row& row) const noexcept;
 
   rlimit original_file_limit_;

@@ -44,14 +44,14 @@ void await_end_of(int pipe) {
   const process_finder finder;
   await_end_of(STDIN_FILENO);
   // Most processes are in their leader's group, so those go before any search begins.
-  for (const session_table::row& job : sessions.rows()) {
-    if (const pid_t session = job.session; session > 0) {
-      ::kill(-session, SIGKILL);
+  for (const session_table::row& row : sessions.rows()) {
+    if (const session_ids job{row.session, row.leader}; job.session > 0 && job.has_leader()) {
+      ::kill(-job.leader, SIGKILL);
     }
   }
-  for (const session_table::row& job : sessions.rows()) {
-    if (const pid_t session = job.session; session > 0) {
-      std::ignore = finder.kill_all(session);
+  for (const session_table::row& row : sessions.rows()) {
+    if (const session_ids job{row.session, row.leader}; job.session > 0) {
+      std::ignore = finder.kill_all(job);
     }
   }
   ::_exit(0);

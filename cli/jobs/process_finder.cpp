@@ -92,19 +92,22 @@ process_finder::process_finder()
 
 // The kernel keeps an id for as long as a process, a group or a session has it, and F_SETOWN
 // refuses exactly those ids that are free. Owning the probe has no effect, as it is not O_ASYNC.
-bool process_finder::is_in_use(pid_t session) const {
-  return ::fcntl(probe_.get(), F_SETOWN, session) == 0 || errno != ESRCH ||
-         ::kill(-session, 0) == 0;
+bool process_finder::is_in_use(session_ids job) const {
+  return ::fcntl(probe_.get(), F_SETOWN, job.session) == 0 || errno != ESRCH ||
+         (job.leader > 0 && ::kill(-job.leader, 0) == 0);
 }
 
 // By groups, since a signal to a group also reaches a child that is being forked just then.
-bool process_finder::signal_all(pid_t session, int signal) const {
-  std::set<pid_t> groups{session};
+bool process_finder::signal_all(session_ids job, int signal) const {
+  std::set<pid_t> groups;
+  if (job.has_leader()) {
+    groups.insert(job.leader);
+  }
   bool any_running = false;
-  for (const pid_t member : members_of(session)) {
+  for (const pid_t member : members_of(job)) {
     any_running = any_running || is_running(member);
     // A member that has detached since it was found has a group in another session.
-    if (const pid_t group = ::getpgid(member); group > 0 && ::getsid(member) == session) {
+    if (const pid_t group = ::getpgid(member); group > 0 && ::getsid(member) == job.session) {
       groups.insert(group);
     }
   }
@@ -115,8 +118,8 @@ bool process_finder::signal_all(pid_t session, int signal) const {
   return any_running;
 }
 
-bool process_finder::kill_all(pid_t session) const {
-  for (auto pause = 1ms; is_in_use(session) && signal_all(session, SIGKILL); pause *= 2) {
+bool process_finder::kill_all(session_ids job) const {
+  for (auto pause = 1ms; is_in_use(job) && signal_all(job, SIGKILL); pause *= 2) {
     if (pause > 1s) {
       return false;
     }
@@ -125,8 +128,8 @@ bool process_finder::kill_all(pid_t session) const {
   return true;
 }
 
-bool process_finder::has_pipe_reader(pid_t session) const {
-  return std::ranges::any_of(members_of(session), [this](pid_t member) {
+bool process_finder::has_pipe_reader(session_ids job) const {
+  return std::ranges::any_of(members_of(job), [this](pid_t member) {
     const descriptor input = input_pipe_of(member);
     return input && events_of(input.get(), POLLIN) != 0;
   });
@@ -144,7 +147,8 @@ std::vector<pid_t> process_finder::listed_members_of(pid_t session) const {
   return found != listing_.end() ? found->second : std::vector<pid_t>();
 }
 
-std::vector<pid_t> process_finder::members_of(pid_t session) const {
+std::vector<pid_t> process_finder::members_of(session_ids job) const {
+  const pid_t session = job.session;
   std::vector<pid_t> members;
   pid_t next = session % id_limit_;
   const auto try_next = [&] {
@@ -166,8 +170,7 @@ std::vector<pid_t> process_finder::members_of(pid_t session) const {
   // Either can miss: /proc may hide processes, and the counter may have gone all the way round.
   // Trying every id can take seconds, so it stops with the first batch that has a member.
   constexpr pid_t batch = 4096;
-  for (pid_t tried = 0; tried < id_limit_ && members.empty() && is_in_use(session);
-       tried += batch) {
+  for (pid_t tried = 0; tried < id_limit_ && members.empty() && is_in_use(job); tried += batch) {
     for (pid_t i = 0; i < batch; ++i) {
       try_next();
     }

@@ -24,7 +24,7 @@ void reaper::reap_all() {
   int status = 0;
   for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG)) > 0;) {
     for (session_table::row& row : sessions_.rows()) {
-      if (row.session == child) {
+      if (row.leader == child) {
         row.leader_status = status;
       }
     }

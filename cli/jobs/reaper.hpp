@@ -10,7 +10,7 @@ namespace millrace::cli {
 /// Makes this process the parent of every orphan among its descendants, and reaps its children. The
 /// system's init may reap nothing, and in a container this process may be the init.
 ///
-/// waitpid can't be told to pass over certain children. So reap_all takes the leaders of sessions
+/// waitpid can't be told to pass over certain children. So reap_all takes jobs' first processes
 /// too, and leaves their statuses in the table, which must outlive this object.
 ///
 /// Thread safety: every member may be called from any thread. None waits for a process.

@@ -16,7 +16,7 @@ class start_error : public std::system_error {
   explicit start_error(int error) : system_error(error, std::generic_category()) {}
 };
 
-/// A child process and the session that it leads. Nothing in the session outlives this object.
+/// A job's session and its first process, the leader. Nothing in the session outlives this object.
 ///
 /// A process stays in the session whatever group it moves to and whoever its parent becomes. It can
 /// leave only by setsid, which is how a daemon says that it means to.
@@ -52,18 +52,17 @@ class session {
  private:
   friend class launcher;
 
-  session(pid_t leader, session_table::claimed_row row, reaper& children,
-          const process_finder& finder);
+  session(session_table::claimed_row row, reaper& children, const process_finder& finder);
   void wait_for_leader();
   void forget_id();
 
-  pid_t id_;
+  session_ids ids_;
   session_table::claimed_row row_;
   reaper& reaper_;
   const process_finder& finder_;
   descriptor exit_event_;
   std::optional<int> leader_status_;
-  bool ended_ = false;  // From then on, id_ may be given to another process.
+  bool ended_ = false;  // From then on, its ids may be given to other processes.
 };
 
 }  // namespace millrace::cli

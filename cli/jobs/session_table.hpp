@@ -14,19 +14,23 @@ namespace millrace::cli {
 /// Thread safety: every member may be called from any thread.
 class session_table {
  public:
-  /// The atomics order nothing else. The orphan killer reads `session` after every writer has gone,
-  /// and the other two are read after the leader has been reaped.
+  /// The atomics order nothing else. Each is read only after its writer has exited, or has been
+  /// replaced by the job's program, except that the reaper reads `leader` at any time.
   struct row {
     static constexpr pid_t vacant = 0;
     static constexpr pid_t claimed = -1;
 
-    std::atomic<pid_t> session{vacant};  ///< Also the process id of its leader.
-    std::atomic<int> exec_errno{0};      ///< Zero unless exec failed.
-    std::atomic<int> leader_status{0};   ///< Where the reaper leaves a status for its owner.
+    std::atomic<pid_t> session{vacant};
+    std::atomic<pid_t> leader{0};  ///< The job's first process, which leads a group in the session.
+    std::atomic<int> exec_errno{0};     ///< Zero unless exec failed.
+    std::atomic<int> leader_status{0};  ///< Where the reaper leaves a status for its owner.
   };
 
   struct release {
-    void operator()(row* held) const { held->session = row::vacant; }
+    void operator()(row* held) const {
+      held->leader = 0;
+      held->session = row::vacant;
+    }
   };
   using claimed_row = std::unique_ptr<row, release>;
 

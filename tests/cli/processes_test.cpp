@@ -144,6 +144,14 @@ TEST_F(processes, a_leftover_that_never_stops_writing_does_not_stick_the_queue) 
   EXPECT_EQ(counts(), empty_queue);
 }
 
+TEST_F(processes, a_job_leads_a_group_and_may_ask_to) {
+  given({"a"});
+  const shell_result result =
+      run("millrace work q --until-empty --max-attempts 1 -- "
+          "perl -e 'getpgrp() == $$ or die; setpgrp(0, 0) or die; print kill 0, -$$'");
+  EXPECT_EQ(result.out, "1") << result.err;
+}
+
 TEST_F(processes, a_daemon_lives_and_holds_nothing_up_however_late_it_detaches) {
   given({"a"});
   write_job(R"(
