@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "queues/sqlite/format.hpp"
-#include "queues/sqlite/transitions.hpp"
 
 namespace millrace::detail::sqlite {
 namespace {
@@ -122,7 +121,7 @@ void file_subscription::give_back_unknown_loans() {
   for (const auto& [receipt, id] : loans_) {
     known.insert(id);
   }
-  for (const pending_settlement& each : pending_) {
+  for (const loan_outcome& each : pending_) {
     known.insert(each.id);
   }
   for (rows own = file_->db().query("SELECT id FROM in_flight WHERE worker = ?", self_);
@@ -166,9 +165,7 @@ std::vector<delivery> file_subscription::commit_group(std::size_t room,
   std::size_t recovered = 0;
   claimed taken;
   file_->write(connection::purpose::work, timeout, [&] {
-    for (const auto& [id, terms] : group) {
-      settle(db, self_, id, terms);
-    }
+    settle(db, self_, group);
     recovered = 0;
     for (const std::int64_t worker : dead_workers_) {
       recovered += recover(db, worker, group_size_ - recovered);

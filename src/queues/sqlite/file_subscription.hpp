@@ -11,6 +11,7 @@
 #include <millrace/queue.hpp>
 
 #include "queues/sqlite/connection.hpp"
+#include "queues/sqlite/transitions.hpp"
 #include "queues/sqlite/worker_liveness.hpp"
 
 namespace millrace::detail::sqlite {
@@ -31,11 +32,6 @@ class file_subscription final : public subscription {
   using clock = std::chrono::steady_clock;
 
   static constexpr std::size_t largest_group = std::size_t{1} << 30U;
-
-  struct pending_settlement {
-    std::int64_t id;
-    settlement terms;
-  };
 
   void find_lost_loans();
   void give_back_unknown_loans();
@@ -59,7 +55,7 @@ class file_subscription final : public subscription {
   std::size_t group_size_ = largest_group;  // Rows of a kind in one commit. A full disk lowers it.
 
   // For the next commit. They outlast one that fails.
-  std::vector<pending_settlement> pending_;
+  std::vector<loan_outcome> pending_;
   std::vector<std::int64_t> dead_workers_;
 };
 

@@ -16,29 +16,29 @@ std::int64_t as_integer(std::size_t size) {
   return static_cast<std::int64_t>(std::min<std::uint64_t>(size, INT64_MAX));
 }
 
-// The length of a blob is known without reading it. That of a text is in characters.
+// A blob's length is known without reading it.
 constexpr const char* select_ready = R"(
-SELECT id, attempt, suspicion, body_size, headers_size,
-  iif(body_size <= ?1, body, ''), iif(headers_size <= ?2, headers, ''), body_size IS NULL
-FROM (
-  SELECT *,
-    iif(typeof(body) = 'blob', length(body), length(CAST(body AS BLOB))) AS body_size,
-    iif(typeof(headers) = 'blob', length(headers), length(CAST(headers AS BLOB))) AS headers_size
-  FROM ready LEFT JOIN messages USING (id))
-ORDER BY id)";
+SELECT id, attempt, suspicion, ifnull(length(body), -1), length(headers),
+  CASE WHEN length(body) <= ? THEN body END, CASE WHEN length(headers) <= ? THEN headers END
+FROM ready LEFT JOIN messages USING (id) ORDER BY id)";
 
 namespace column {
-enum : int { id, attempt, suspicion, body_size, headers_size, body, headers, is_orphan };
+enum : int { id, attempt, suspicion, body_size, headers_size, body, headers };
 }
 
 delivery delivery_from(const rows& row, std::size_t body_limit) {
-  delivery loan{.content = {.body = std::string(row.bytes(column::body)),
+  const std::string_view body = row.bytes(column::body);
+  const std::string_view encoded_headers = row.bytes(column::headers);
+  // Another program may have stored a text, whose length SQLite gives in characters.
+  const auto body_size =
+      std::max(static_cast<std::size_t>(row.integer(column::body_size)), body.size());
+  const auto headers_size =
+      std::max(static_cast<std::size_t>(row.integer(column::headers_size)), encoded_headers.size());
+  delivery loan{.content = {.body = std::string(body),
                             .id = std::to_string(row.integer(column::id)),
                             .attempt = static_cast<unsigned>(row.integer(column::attempt))},
                 .suspect = row.integer(column::suspicion) != suspicion::none};
-  const auto body_size = static_cast<std::size_t>(row.integer(column::body_size));
-  const auto headers_size = static_cast<std::size_t>(row.integer(column::headers_size));
-  std::optional<header_map> headers = decode_headers(row.bytes(column::headers));
+  std::optional<header_map> headers = decode_headers(encoded_headers);
   if (row.integer(column::suspicion) == suspicion::poison) {
     loan.defect = "the worker crashed or was killed while this message ran alone";
   } else if (body_size > body_limit) {
@@ -52,9 +52,8 @@ delivery delivery_from(const rows& row, std::size_t body_limit) {
   return loan;
 }
 
-}  // namespace
-
-void settle(database& db, std::int64_t worker, std::int64_t id, const settlement& terms) {
+/// Gives a message that `worker` holds the row of its next state, unless it is finished.
+void enter_next_state(database& db, std::int64_t worker, std::int64_t id, const settlement& terms) {
   switch (terms.outcome) {
     case verdict::acknowledge:
       break;
@@ -81,10 +80,42 @@ void settle(database& db, std::int64_t worker, std::int64_t id, const settlement
           id, worker);
       break;
   }
-  const bool held = db.run("DELETE FROM in_flight WHERE id = ? AND worker = ?", id, worker) == 1;
-  if (held && terms.outcome == verdict::acknowledge) {
-    db.run("DELETE FROM messages WHERE id = ?", id);
+}
+
+/// Calls `visit` with the first and last of each run of consecutive ids. Messages are taken in
+/// order, so runs are long, and a statement for each is far cheaper than one for each message.
+template <class Visit>
+void for_each_run(std::vector<std::int64_t>& ids, Visit visit) {
+  std::ranges::sort(ids);
+  for (std::size_t first = 0, last = 0; first < ids.size(); first = ++last) {
+    while (last + 1 < ids.size() && ids[last + 1] - 1 == ids[last]) {
+      ++last;
+    }
+    visit(ids[first], ids[last]);
   }
+}
+
+}  // namespace
+
+void settle(database& db, std::int64_t worker, std::span<const loan_outcome> outcomes) {
+  std::vector<std::int64_t> ended;
+  std::vector<std::int64_t> finished;
+  for (const auto& [id, terms] : outcomes) {
+    enter_next_state(db, worker, id, terms);
+    ended.push_back(id);
+    if (terms.outcome == verdict::acknowledge) {
+      finished.push_back(id);
+    }
+  }
+  for_each_run(finished, [&](std::int64_t first, std::int64_t last) {
+    db.run(
+        "DELETE FROM messages WHERE id BETWEEN ? AND ?"
+        " AND (SELECT worker FROM in_flight WHERE in_flight.id = messages.id) = ?",
+        first, last, worker);
+  });
+  for_each_run(ended, [&](std::int64_t first, std::int64_t last) {
+    db.run("DELETE FROM in_flight WHERE id BETWEEN ? AND ? AND worker = ?", first, last, worker);
+  });
 }
 
 // A poison message never runs again, so it keeps the number of its last attempt.
@@ -123,7 +154,7 @@ claimed claim(database& db, std::int64_t worker, const claim_limits& limits) {
            db.query(select_ready, as_integer(limits.body_size), as_integer(max_headers_size));
        taken.ids.size() < limits.messages && taken.orphans < limits.orphans && next.next();) {
     last = next.integer(column::id);
-    if (next.integer(column::is_orphan) != 0) {
+    if (next.integer(column::body_size) < 0) {
       ++taken.orphans;
     } else {
       taken.ids.push_back(next.integer(column::id));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include <millrace/queue.hpp>
@@ -12,8 +13,13 @@
 // write transaction, and none is put off by a row that somebody has added or deleted by hand.
 namespace millrace::detail::sqlite {
 
-/// Ends the loan of message `id`, unless it has passed from `worker` to another.
-void settle(database& db, std::int64_t worker, std::int64_t id, const settlement& terms);
+struct loan_outcome {
+  std::int64_t id;  ///< The message's.
+  settlement terms;
+};
+
+/// Ends these loans, apart from any that has passed from `worker` to another.
+void settle(database& db, std::int64_t worker, std::span<const loan_outcome> outcomes);
 
 /// Makes up to `most` of a dead worker's messages ready, as suspects. Returns how many.
 std::size_t recover(database& db, std::int64_t worker, std::size_t most);
