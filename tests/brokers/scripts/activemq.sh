@@ -31,19 +31,9 @@ quota() {
 CONF
 }
 
-# Without this the broker now and then lends one message past the window, and tests count exactly.
-exact_windows() {
-  cat <<'CONF'
-<destinationPolicy><policyMap><policyEntries>
-  <policyEntry queue=">" usePrefetchExtension="false"/>
-</policyEntries></policyMap></destinationPolicy>
-CONF
-}
-
 configure() {
   local plugin='<statisticsBrokerPlugin/>'
-  local policy
-  policy=$(exact_windows)
+  local policy=
   if [[ ${ACTIVEMQ_RESTRICTED-} == true ]]; then
     plugin=$(authorization)
     policy=$(quota)
