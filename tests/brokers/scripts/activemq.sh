@@ -5,6 +5,9 @@
 #   ACTIVEMQ_RESTRICTED=true   leave out the plugin that reports a queue's depth, forbid sending to
 #                              guarded.NAME.delayed and guarded.NAME.dead, and refuse to hold more
 #                              than 100 KiB in memory for small.dead
+#   ACTIVEMQ_SMALL_STORE=true  hold up producers once the store has 12 MB, and free its space within
+#                              seconds; not together with ACTIVEMQ_RESTRICTED
+#   ACTIVEMQ_MAX_FRAME_SIZE=N  refuse a frame of more than N bytes on `port`
 
 ready_line='Apache ActiveMQ .* started'
 extra_ports=(openwire_port)
@@ -31,12 +34,30 @@ quota() {
 CONF
 }
 
+# Space comes back a journal file at a time, so the files must be much smaller than the limit.
+small_store() {
+  cat <<CONF
+<persistenceAdapter>
+  <kahaDB directory="$dir/data/kahadb" journalMaxFileLength="1mb" cleanupInterval="1000"
+          checkpointInterval="1000"/>
+</persistenceAdapter>
+<systemUsage><systemUsage>
+  <storeUsage><storeUsage limit="12mb"/></storeUsage>
+</systemUsage></systemUsage>
+CONF
+}
+
 configure() {
   local plugin='<statisticsBrokerPlugin/>'
-  local policy=
+  local limits=
+  local stomp_options=${ACTIVEMQ_MAX_FRAME_SIZE:+?wireFormat.maxFrameSize=$ACTIVEMQ_MAX_FRAME_SIZE}
   if [[ ${ACTIVEMQ_RESTRICTED-} == true ]]; then
     plugin=$(authorization)
-    policy=$(quota)
+    limits=$(quota)
+  fi
+  if [[ ${ACTIVEMQ_SMALL_STORE-} == true ]]; then
+    [[ -z $limits ]] || fail "ACTIVEMQ_SMALL_STORE and ACTIVEMQ_RESTRICTED exclude each other"
+    limits=$(small_store)
   fi
   mkdir -p conf data lib tmp
   # Statistics are map messages, which STOMP carries only with these two on the class path.
@@ -58,7 +79,7 @@ CONF
          http://activemq.apache.org/schema/core/activemq-core.xsd">
   <broker xmlns="http://activemq.apache.org/schema/core" brokerName="millrace" useJmx="false"
           dataDirectory="$dir/data">
-    $policy
+    $limits
     <plugins>
       $plugin
       <simpleAuthenticationPlugin>
@@ -73,7 +94,7 @@ CONF
     </sslContext>
     <transportConnectors>
       <transportConnector name="openwire" uri="tcp://127.0.0.1:$openwire_port"/>
-      <transportConnector name="stomp" uri="stomp://127.0.0.1:$port"/>
+      <transportConnector name="stomp" uri="stomp://127.0.0.1:$port$stomp_options"/>
       <transportConnector name="stomp+ssl" uri="stomp+ssl://127.0.0.1:$tls_port"/>
     </transportConnectors>
   </broker>

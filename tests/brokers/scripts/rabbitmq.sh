@@ -3,6 +3,7 @@
 #
 # RabbitMQ, with AMQP 0-9-1 on `port` and `tls_port`.
 #   RABBITMQ_PREFIX   a conda environment to take the server from, in place of Debian's package
+#   RABBITMQ_CONFIG   further lines for rabbitmq.conf
 
 # From the banner. The logger has such a line too, but drops lines when a recovery floods it.
 ready_line='completed with [0-9]* plugins'
@@ -20,6 +21,7 @@ ssl_options.keyfile = $dir/server.key
 ssl_options.verify = verify_none
 default_user = $user
 default_pass = $password
+${RABBITMQ_CONFIG-}
 CONF
 }
 
