@@ -12,13 +12,14 @@
 namespace millrace::test {
 namespace {
 
-void run_script(std::vector<std::string> arguments,
-                const std::vector<std::string>& environment = {}) {
+std::string run_script(std::vector<std::string> arguments,
+                       const std::vector<std::string>& environment = {}) {
   arguments.insert(arguments.begin(), source_path("tests/brokers/scripts/broker"));
   process script(std::move(arguments), {.environment = environment});
   if (script.wait(std::chrono::minutes(4)) != 0) {
     throw std::runtime_error(script.output() + script.errors());
   }
+  return script.output();
 }
 
 }  // namespace
@@ -43,8 +44,18 @@ void own_broker::restart() {
   run_script({"start", directory_});
 }
 
+void own_broker::crash_and_restart() {
+  run_script({"crash", directory_});
+  run_script({"start", directory_});
+}
+
+std::string own_broker::control(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), {"ctl", directory_});
+  return run_script(std::move(arguments));
+}
+
 void own_broker::evaluate(const std::string& erlang) {
-  run_script({"ctl", directory_, "eval", erlang + "."});
+  control({"eval", erlang + "."});
 }
 
 }  // namespace millrace::test

@@ -26,6 +26,12 @@ class own_broker {
   /// Returns once it is up again, with the same ports and messages.
   void restart();
 
+  /// The same after SIGKILL, so with only the messages that it had written out.
+  void crash_and_restart();
+
+  /// Runs rabbitmqctl with these arguments, and returns what it prints.
+  std::string control(std::vector<std::string> arguments);
+
   /// Evaluates an Erlang expression inside RabbitMQ.
   void evaluate(const std::string& erlang);
 
