@@ -9,12 +9,34 @@ else()
 endif()
 include(GoogleTest)
 
+# millrace_add_cases(<target> [SUITES_WITH <word>] [PREFIX <prefix>]
+#                    [PROPERTIES <test property> <value>...])
+#
+# Makes a CTest test of each case of a GoogleTest program, or of those whose suite has the word in
+# its name. The cases of a suite whose name ends in _timing run while no other test does.
+function(millrace_add_cases target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SUITES_WITH;PREFIX" "PROPERTIES")
+  set(suite "*")
+  if(arg_SUITES_WITH)
+    set(suite "*${arg_SUITES_WITH}*")
+  endif()
+  set(timing "${suite}_timing.*:${suite}_timing/*.*") # The second is the form of a typed suite.
+  # The contract is one suite, so that whoever puts a queue through it can't leave a part out.
+  string(APPEND timing ":${suite}/queue_contract.a_stop_on_an_empty_queue_ends_within_*")
+  set(options DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  if(arg_PREFIX)
+    list(APPEND options TEST_PREFIX ${arg_PREFIX})
+  endif()
+  list(APPEND options PROPERTIES TIMEOUT 180 ${arg_PROPERTIES})
+  gtest_discover_tests(${target} TEST_FILTER ${suite}.*-${timing} ${options})
+  gtest_discover_tests(${target} TEST_FILTER ${timing} ${options} RUN_SERIAL ON)
+endfunction()
+
 # millrace_test(<target> SOURCES <file>... LIBRARIES <library>... [LABEL <label>]
 #               [PROPERTIES <test property> <value>...])
 #
 # A GoogleTest program, each of whose cases is a CTest test. Its sources are compiled as one unit
 # and without optimisation, which is several times quicker, so their private names must differ.
-# The cases of a suite whose name ends in _timing run while no other test does.
 function(millrace_test target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LIBRARIES;PROPERTIES")
   millrace_program(${target} SOURCES ${arg_SOURCES}
@@ -25,14 +47,7 @@ function(millrace_test target)
   if(NOT arg_LABEL)
     set(arg_LABEL quick)
   endif()
-  set(timing "*_timing.*:*_timing/*.*") # The second is the form of a typed suite.
-  # The contract is one suite, so that whoever puts a queue through it can't leave a part out.
-  string(APPEND timing ":*/queue_contract.a_stop_on_an_empty_queue_ends_within_*")
-  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
-  set(properties LABELS ${arg_LABEL} TIMEOUT 180 ${arg_PROPERTIES})
-  gtest_discover_tests(${target} ${discovery} TEST_FILTER -${timing} PROPERTIES ${properties})
-  gtest_discover_tests(${target} ${discovery} TEST_FILTER ${timing}
-    PROPERTIES ${properties} RUN_SERIAL ON)
+  millrace_add_cases(${target} PROPERTIES LABELS ${arg_LABEL} ${arg_PROPERTIES})
 endfunction()
 
 option(MILLRACE_UNITY_TESTS "Compile each test program as one unit" ON)

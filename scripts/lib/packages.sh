@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The Debian packages behind each script, and the means to install them. Sourced, not run.
+# The packages behind each script, and the means to install them. Sourced, not run.
 # shellcheck disable=SC2034
 
 build_packages=(
@@ -78,3 +78,25 @@ require_without_services() (
 )
 
 require_brokers() { require_without_services "${broker_packages[@]}"; }
+
+# Debian 12 has RabbitMQ 3 only. Installs 4 from conda-forge into the user's cache, once, and prints
+# its directory. Without micromamba it prints none, which is an error only if CI is set.
+provide_rabbitmq4() (
+  local version=4.2
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/millrace/rabbitmq-$version
+  # Clones share the cache. An environment can't be moved into place, so a file marks it as whole.
+  mkdir -p "${prefix%/*}" && exec 9>"$prefix.lock" && flock 9 || return
+  if [[ ! -e $prefix/installed ]]; then
+    if ! command -v micromamba >/dev/null; then
+      echo "millrace: micromamba is not installed, so the tests on RabbitMQ 4 can't run" >&2
+      [[ -z ${CI:-} ]]
+      return
+    fi
+    echo "millrace: installing RabbitMQ $version from conda-forge into $prefix" >&2
+    rm -rf "$prefix"
+    micromamba create -y -q -p "$prefix" --override-channels -c conda-forge \
+      "rabbitmq-server=$version" >&2 </dev/null || return
+    touch "$prefix/installed"
+  fi
+  echo "$prefix"
+)

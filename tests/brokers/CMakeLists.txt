@@ -7,18 +7,26 @@ if(NOT MILLRACE_BROKER_TESTS)
 endif()
 add_subdirectory(rig)
 
-# CTest starts each shared broker once, and only if a test that needs one is selected.
-foreach(broker activemq rabbitmq)
-  string(TOUPPER MILLRACE_WITH_${broker} wanted)
-  if(${wanted})
-    set(script ${CMAKE_CURRENT_SOURCE_DIR}/scripts/broker)
-    set(directory ${PROJECT_BINARY_DIR}/brokers/${broker})
-    add_test(NAME start_${broker} COMMAND ${script} create ${broker} ${directory})
-    add_test(NAME remove_${broker} COMMAND ${script} remove ${directory})
-    set_tests_properties(start_${broker} PROPERTIES FIXTURES_SETUP brokers LABELS brokers)
-    set_tests_properties(remove_${broker} PROPERTIES FIXTURES_CLEANUP brokers LABELS brokers)
-  endif()
-endforeach()
+set(MILLRACE_RABBITMQ4_PREFIX "" CACHE PATH "A conda environment with RabbitMQ 4, to test on it too")
+
+# millrace_shared_broker(<name> <kind> <fixture> [<variation>]): CTest starts the broker once, in
+# <fixture>/<kind> of the build directory, and only if a test that needs the fixture is selected.
+function(millrace_shared_broker name kind fixture)
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/scripts/broker)
+  set(directory ${PROJECT_BINARY_DIR}/${fixture}/${kind})
+  add_test(NAME start_${name} COMMAND ${script} create ${kind} ${directory})
+  add_test(NAME remove_${name} COMMAND ${script} remove ${directory})
+  set_tests_properties(start_${name} PROPERTIES
+    FIXTURES_SETUP ${fixture} LABELS brokers ENVIRONMENT "${ARGN}")
+  set_tests_properties(remove_${name} PROPERTIES FIXTURES_CLEANUP ${fixture} LABELS brokers)
+endfunction()
+
+if(MILLRACE_WITH_ACTIVEMQ)
+  millrace_shared_broker(activemq activemq brokers)
+endif()
+if(MILLRACE_WITH_RABBITMQ)
+  millrace_shared_broker(rabbitmq rabbitmq brokers)
+endif()
 
 # millrace_broker_test(<target> SOURCES <file>... LIBRARIES <library>...): a test program whose
 # cases need the brokers.
@@ -38,6 +46,14 @@ if(MILLRACE_WITH_RABBITMQ)
   target_sources(broker_tests PRIVATE
     rabbitmq_contract_test.cpp rabbitmq_headers_test.cpp rabbitmq_test.cpp)
   target_link_libraries(broker_tests PRIVATE millrace_queue_contract)
+endif()
+if(MILLRACE_WITH_RABBITMQ AND MILLRACE_RABBITMQ4_PREFIX)
+  millrace_shared_broker(rabbitmq4 rabbitmq rabbitmq4 RABBITMQ_PREFIX=${MILLRACE_RABBITMQ4_PREFIX})
+  # Test discovery can't pass on a list, so each variable has a property to itself.
+  millrace_add_cases(broker_tests SUITES_WITH rabbitmq PREFIX rabbitmq4/
+    PROPERTIES LABELS brokers FIXTURES_REQUIRED rabbitmq4
+      ENVIRONMENT MILLRACE_BROKERS=${PROJECT_BINARY_DIR}/rabbitmq4
+      ENVIRONMENT_MODIFICATION RABBITMQ_PREFIX=set:${MILLRACE_RABBITMQ4_PREFIX})
 endif()
 if(TARGET broker_tests AND MILLRACE_BUILD_CLI)
   target_sources(broker_tests PRIVATE command_test.cpp)
