@@ -3,6 +3,7 @@
 #include "brokers/fixture.hpp"
 #include "brokers/rig/proxy.hpp"
 #include "queues/contract/running_consumer.hpp"
+#include "support/scoped_variable.hpp"
 
 namespace millrace::test {
 namespace {
@@ -61,9 +62,36 @@ TEST_P(admittance, a_certificate_from_an_unknown_authority_is_refused) {
   EXPECT_THAT(refusal(secure, {.ca_file = server.other_ca_file()}), names_the_cause);
 }
 
+TEST_P(admittance, the_root_authority_alone_is_enough) {
+  open_queue(server.address(name, secure), trusting)->push("job");
+  EXPECT_TRUE(has_ready(1));
+}
+
+TEST_P(admittance, the_intermediate_authority_alone_is_enough) {
+  open_queue(server.address(name, secure), {.ca_file = server.intermediate_ca_file()})->push("job");
+  EXPECT_TRUE(has_ready(1));
+}
+
+TEST_P(admittance, another_intermediate_authority_of_the_same_root_is_not_enough) {
+  EXPECT_THAT(refusal(secure, {.ca_file = server.sibling_ca_file()}),
+              AllOf(HasSubstr("not trusted"), HasSubstr("issuer")));
+}
+
+TEST_P(admittance, among_the_systems_authorities_only_a_root_is_enough) {
+  const scoped_variable intermediate("SSL_CERT_FILE", server.intermediate_ca_file());
+  EXPECT_THAT(refusal(secure), AllOf(HasSubstr("not trusted"), HasSubstr("issuer")));
+
+  const scoped_variable root("SSL_CERT_FILE", server.ca_file());
+  open(secure)->push("job");
+  EXPECT_TRUE(has_ready(1));
+}
+
 TEST_P(admittance, a_certificate_for_another_host_is_refused) {
-  EXPECT_THAT(refusal({.tls = true, .host = "127.0.0.1"}, trusting),
-              AllOf(HasSubstr("certificate"), HasSubstr("mismatch")));
+  for (const auto& authority : {server.ca_file(), server.intermediate_ca_file()}) {
+    EXPECT_THAT(refusal({.tls = true, .host = "127.0.0.1"}, {.ca_file = authority}),
+                AllOf(HasSubstr("certificate"), HasSubstr("mismatch")))
+        << authority;
+  }
 }
 
 TEST_P(admittance, a_missing_ca_file_is_named) {

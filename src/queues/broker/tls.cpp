@@ -17,6 +17,10 @@ void require_verified_peer(SSL_CTX* context, const std::string& host, const std:
                       "': it must be a readable PEM file with at least one certificate");
   }
   X509_VERIFY_PARAM* expected = SSL_CTX_get0_param(context);
+  if (!ca_file.empty()) {
+    // OpenSSL otherwise trusts only a root, but whoever names an intermediate means just that one.
+    X509_VERIFY_PARAM_set_flags(expected, X509_V_FLAG_PARTIAL_CHAIN);
+  }
   if (X509_VERIFY_PARAM_set1_ip_asc(expected, host.c_str()) != 1 &&
       X509_VERIFY_PARAM_set1_host(expected, host.data(), host.size()) != 1) {
     throw queue_error("the broker's host is not a name that a certificate can have");

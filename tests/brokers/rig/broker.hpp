@@ -48,9 +48,13 @@ class broker {
   /// "port", "tls_port" or, on ActiveMQ, "openwire_port".
   std::uint16_t port(std::string_view name = "port") const;
 
-  /// The authority that vouches for the TLS port as "localhost", and one that does not.
+  /// The root authority that vouches for the TLS port as "localhost", and one that does not.
   std::filesystem::path ca_file() const { return directory_ / "ca.pem"; }
   std::filesystem::path other_ca_file() const { return directory_ / "other-ca.pem"; }
+
+  /// The authority between ca_file() and the broker, and one under the same root that is not.
+  std::filesystem::path intermediate_ca_file() const { return directory_ / "intermediate-ca.pem"; }
+  std::filesystem::path sibling_ca_file() const { return directory_ / "sibling-ca.pem"; }
 
   /// The address of a queue, as open_queue() and the command take it.
   std::string address(std::string_view queue, const route& via = {}) const;
