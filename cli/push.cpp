@@ -9,9 +9,9 @@
 #include <fmt/core.h>
 
 #include "commands.hpp"
-#include "io/descriptor.hpp"
 #include "io/log.hpp"
 #include "io/signals.hpp"
+#include "io/system_calls.hpp"
 #include "text.hpp"
 
 namespace millrace::cli {

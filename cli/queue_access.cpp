@@ -6,9 +6,9 @@
 
 #include <fcntl.h>
 
-#include "io/descriptor.hpp"
 #include "io/line_reader.hpp"
 #include "io/log.hpp"
+#include "io/system_calls.hpp"
 
 namespace millrace::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 
 namespace millrace::cli {
 namespace {

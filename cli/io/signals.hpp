@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 
 namespace millrace::cli {
 

@@ -7,7 +7,7 @@
 
 #include <sys/eventfd.h>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 
 namespace millrace::cli {
 

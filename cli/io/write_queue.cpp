@@ -19,12 +19,9 @@ std::size_t bytes_taken_by(const std::string& line) {
 void write_contents(const output_chunk& chunk) {
   turn_to_write turn(chunk.to);
   if (chunk.spill) {
-    constexpr std::string_view failure = "can't read a long line of output back from TMPDIR";
-    ::lseek(chunk.spill.get(), 0, SEEK_SET);
     std::array<char, std::size_t{64} << 10U> buffer;
-    for (std::string_view piece;
-         !(piece = read_some(chunk.spill.get(), buffer, failure)).empty();) {
-      turn.write(piece);
+    for (std::size_t offset = 0; offset < chunk.spill->size(); offset += buffer.size()) {
+      turn.write(chunk.spill->read(offset, buffer));
     }
   }
   turn.write(chunk.bytes);

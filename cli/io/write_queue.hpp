@@ -15,7 +15,7 @@
 #include <thread>
 
 #include "io/console.hpp"
-#include "io/descriptor.hpp"
+#include "io/spill_file.hpp"
 #include "io/waiting.hpp"
 
 namespace millrace::cli {
@@ -23,7 +23,7 @@ namespace millrace::cli {
 /// Output of a job, to be written with nothing in between.
 struct output_chunk {
   stream to = stream::out;
-  descriptor spill{};  ///< If open, a file that holds what comes before `bytes`.
+  std::optional<detail::spill_file> spill{};  ///< What comes before `bytes`.
   std::string bytes{};
   std::shared_ptr<const wake_event> on_finish{};
 

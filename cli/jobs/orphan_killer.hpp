@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 #include "jobs/session_table.hpp"
 
 namespace millrace::cli {

@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 
 namespace millrace::cli {
 

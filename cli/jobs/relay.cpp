@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <filesystem>
+#include <system_error>
 #include <utility>
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
@@ -16,18 +14,6 @@ namespace {
 constexpr std::size_t piece_size = std::size_t{64} << 10U;
 constexpr std::size_t most_held = std::size_t{256} << 10U;
 constexpr std::size_t tail_size = 2048;
-constexpr std::string_view spill_failure = "can't keep a long line of output in TMPDIR";
-
-descriptor nameless_file() {
-  std::error_code error;
-  std::string path = std::filesystem::temp_directory_path(error) / "millrace-XXXXXX";
-  if (error) {
-    throw_errno(spill_failure, error.value());
-  }
-  descriptor file(::mkostemp(path.data(), O_CLOEXEC), spill_failure);
-  ::unlink(path.c_str());
-  return file;
-}
 
 bool continues_a_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
@@ -101,12 +87,12 @@ void relay::hold(std::string_view unfinished) {
   if (held_.size() + unfinished.size() > most_held) {
     try {
       if (!spill_) {
-        spill_ = nameless_file();
+        spill_.emplace("a long line of output");
       }
-      write_all(spill_.get(), held_, spill_failure);
+      spill_->append(held_);
     } catch (const std::system_error& error) {
       failure_ = error.what();
-      spill_ = {};  // At once, since other jobs need the space.
+      spill_.reset();  // At once, since other jobs need the space.
       unfinished = {};
     }
     held_.clear();
@@ -120,7 +106,7 @@ void relay::release(std::string_view ending) {
   }
   writing_ = std::make_shared<output_chunk>();
   writing_->to = to_;
-  writing_->spill = std::move(spill_);
+  writing_->spill = std::exchange(spill_, std::nullopt);
   writing_->bytes = std::move(buffer_.assign(held_).append(ending));
   held_.clear();
   writing_->on_finish = on_written_;

@@ -7,7 +7,8 @@
 #include <string_view>
 
 #include "io/console_writer.hpp"
-#include "io/descriptor.hpp"
+#include "io/spill_file.hpp"
+#include "io/system_calls.hpp"
 #include "io/waiting.hpp"
 
 namespace millrace::cli {
@@ -66,8 +67,8 @@ class relay {
   stream to_;
   std::shared_ptr<const wake_event> on_written_;
   pipe_ends pipe_ = make_pipe();
-  descriptor spill_;  // The start of the unfinished line, if that is long.
-  std::string held_;  // The rest of it.
+  std::optional<detail::spill_file> spill_;  // The start of the unfinished line, if that is long.
+  std::string held_;                         // The rest of it.
   std::shared_ptr<output_chunk> writing_;
   std::string buffer_;  // Lent to each chunk in turn, so that a flood needs no more memory.
   std::optional<std::size_t> owed_;  // What is unread before the seal, until all that is released.

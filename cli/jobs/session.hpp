@@ -3,7 +3,7 @@
 #include <optional>
 #include <system_error>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 #include "jobs/process_finder.hpp"
 #include "jobs/reaper.hpp"
 #include "jobs/session_table.hpp"

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 
 namespace millrace::cli {
 

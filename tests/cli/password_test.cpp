@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 #include "shell.hpp"
 
 namespace millrace::test {

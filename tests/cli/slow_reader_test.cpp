@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <termios.h>
 
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
 #include "shell.hpp"
 
 namespace millrace::test {

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "support/scoped_variable.hpp"
+
 namespace millrace::detail::stomp {
 namespace {
 
@@ -105,6 +107,16 @@ TEST(stomp_parser, keeps_a_body_in_memory_then_in_a_file_then_not_at_all) {
   EXPECT_EQ(dropped.whole_body(), "");
   EXPECT_EQ(dropped.body_size, 9);
   EXPECT_THAT(dropped.flaw, HasSubstr("body is larger than 8"));
+}
+
+TEST(stomp_parser, says_why_a_body_could_not_go_to_a_file_and_reads_the_next_frame) {
+  const test::scoped_variable nowhere("TMPDIR", "/dev/null");
+  const std::vector<frame> frames =
+      frame_parser({.body = 4, .spooled_body = 8}).parse("MESSAGE\n\n12345\0MESSAGE\n\nnext\0"s);
+  ASSERT_EQ(frames.size(), 2);
+  EXPECT_THAT(frames[0].flaw, HasSubstr("temporary file: Not a directory"));
+  EXPECT_EQ(frames[0].whole_body(), "");
+  EXPECT_EQ(frames[1].body, "next");
 }
 
 }  // namespace

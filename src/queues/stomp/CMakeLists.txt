@@ -14,7 +14,6 @@ target_sources(millrace_queues PRIVATE
   packing.cpp
   queue.cpp
   session.cpp
-  spool.cpp
   statistics.cpp
   text.cpp
   transaction.cpp

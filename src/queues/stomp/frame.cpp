@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <system_error>
 #include <utility>
 
 #include "queues/broker/number.hpp"
@@ -61,6 +62,14 @@ std::string_view take(std::string_view& bytes, std::size_t count) {
 std::string_view frame::header(std::string_view name) const {
   const auto found = headers.find(name);
   return found != headers.end() ? std::string_view(found->second) : std::string_view();
+}
+
+std::string frame::whole_body() const {
+  try {
+    return spooled ? spooled->contents() : body;
+  } catch (const std::system_error&) {
+    throw queue_error("can't read a large message back from its temporary file");
+  }
 }
 
 std::string encode(const frame& source) {
@@ -243,11 +252,14 @@ void frame_parser::add_to_body(std::string_view bytes) {
     return;
   }
   if (frame_.body_size <= limits_.spooled_body) {
-    spool& file = frame_.spooled ? *frame_.spooled : frame_.spooled.emplace();
-    if (file.append(std::exchange(frame_.body, {})) && file.append(bytes)) {
+    try {
+      spill_file& file = frame_.spooled ? *frame_.spooled : frame_.spooled.emplace("its body");
+      file.append(std::exchange(frame_.body, {}));
+      file.append(bytes);
       return;
+    } catch (const std::system_error& error) {
+      note_flaw("there was no room for its body in a temporary file: " + error.code().message());
     }
-    note_flaw("there was no room for its body in a temporary file");
   }
   note_flaw("its body is larger than " +
             std::to_string(std::max(limits_.body, limits_.spooled_body)) + " bytes");

@@ -12,7 +12,7 @@
 
 #include <millrace/queue.hpp>
 
-#include "queues/stomp/spool.hpp"
+#include "io/spill_file.hpp"
 
 namespace millrace::detail::stomp {
 
@@ -24,14 +24,15 @@ struct frame {
   bool sized = false;
 
   // Only the parser sets the rest.
-  std::uint64_t body_size = 0;     ///< As it arrived, whether or not it was kept.
-  std::optional<spool> spooled{};  ///< Stands in for a body that is too large for memory.
-  std::string flaw{};              ///< Unless empty, why a part of the frame is missing.
+  std::uint64_t body_size = 0;          ///< As it arrived, whether or not it was kept.
+  std::optional<spill_file> spooled{};  ///< Stands in for a body that is too large for memory.
+  std::string flaw{};                   ///< Unless empty, why a part of the frame is missing.
 
   /// Empty if there is no such header.
   [[nodiscard]] std::string_view header(std::string_view name) const;
 
-  [[nodiscard]] std::string whole_body() const { return spooled ? spooled->contents() : body; }
+  /// Throws queue_error if the body is in a file that can't be read.
+  [[nodiscard]] std::string whole_body() const;
 };
 
 /// Throws std::invalid_argument for a frame that would not be read back as it is.

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cerrno>
-#include <cstddef>
-#include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -10,7 +8,7 @@
 
 #include <unistd.h>
 
-namespace millrace::cli {
+namespace millrace::detail {
 
 [[noreturn]] inline void throw_errno(std::string_view what, int error = errno) {
   throw std::system_error(error, std::generic_category(), std::string(what));
@@ -23,7 +21,7 @@ class descriptor {
  public:
   descriptor() = default;
 
-  /// Takes the result of a system call, and throws `what` with errno if the call failed.
+  /// Takes the result of a system call, and throws std::system_error with `what` if it failed.
   descriptor(int result, std::string_view what) : number_(result) {
     if (result < 0) {
       throw_errno(what);
@@ -50,19 +48,4 @@ class descriptor {
   int number_ = -1;
 };
 
-struct pipe_ends {
-  descriptor read;
-  descriptor write;
-};
-
-[[nodiscard]] pipe_ends make_pipe();
-
-/// What poll reports now, without waiting: any of `wanted`, POLLHUP and POLLERR.
-[[nodiscard]] int events_of(int file, short wanted);
-
-/// Waits for at least one byte. The result lies in `buffer`, and is empty at the end of the input.
-[[nodiscard]] std::string_view read_some(int from, std::span<char> buffer, std::string_view what);
-
-void write_all(int to, std::string_view bytes, std::string_view what);
-
-}  // namespace millrace::cli
+}  // namespace millrace::detail

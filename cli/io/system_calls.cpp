@@ -1,7 +1,11 @@
-#include "io/descriptor.hpp"
+#include "io/system_calls.hpp"
+
+#include <cerrno>
+#include <cstddef>
 
 #include <fcntl.h>
 #include <poll.h>
+#include <unistd.h>
 
 namespace millrace::cli {
 namespace {

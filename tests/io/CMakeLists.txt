@@ -1,0 +1,1 @@
+millrace_test(io_tests SOURCES spill_file_test.cpp LIBRARIES Threads::Threads)
