@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "consumer/backoff.hpp"
+#include "queues/backoff.hpp"
 
 namespace millrace::detail {
 namespace {
@@ -186,8 +186,7 @@ std::vector<settlement> pull_loop::judge(std::list<report>& reports) {
     if (terms.outcome == verdict::retry && content.attempt >= options_.max_attempts) {
       terms.outcome = verdict::dead_letter;
     } else if (terms.outcome == verdict::retry) {
-      terms.delay =
-          backoff_after(content.attempt, options_, std::uniform_real_distribution()(random_));
+      terms.delay = backoff{options_.backoff, options_.max_backoff}.after(content.attempt);
     }
     settled.push_back(terms);
   }

@@ -4,7 +4,6 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <random>
 #include <stop_token>
 #include <vector>
 
@@ -80,7 +79,6 @@ class pull_loop {
   std::stop_source leave_line_;
   clock::time_point next_look_at_pool_;
   clock::time_point grace_ends_ = clock::time_point::max();
-  std::minstd_rand random_{std::random_device{}()};
 };
 
 }  // namespace millrace::detail

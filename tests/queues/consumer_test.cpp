@@ -8,7 +8,7 @@
 
 #include <millrace/consumer.hpp>
 
-#include "consumer/backoff.hpp"
+#include "queues/backoff.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/memory_queue.hpp"
 #include "queues/rig/worker_process.hpp"
@@ -304,15 +304,15 @@ TEST_F(a_consumer, spreads_the_retries_of_messages_that_failed_together) {
 }
 
 TEST(backoff, doubles_up_to_its_limit_and_never_overflows) {
-  using detail::backoff_after;
-  const consumer_options usual{.backoff = 1s, .max_backoff = 10s};
-  EXPECT_EQ(backoff_after(1, usual, 0), interval(1s));
-  EXPECT_EQ(backoff_after(4, usual, 0), interval(8s));
-  EXPECT_EQ(backoff_after(4, usual, 1), interval(10s));
-  EXPECT_EQ(backoff_after(4'000'000'000, usual, 0), interval(10s));
-  EXPECT_EQ(backoff_after(3, {.backoff = 1h, .max_backoff = 1s}, 0), interval(1h));
-  EXPECT_EQ(backoff_after(5000, {.backoff = -1s}, 1), interval());
-  EXPECT_EQ(backoff_after(5000, {.max_backoff = interval::forever()}, 1), interval::forever());
+  using detail::backoff;
+  const backoff usual{1s, 10s};
+  EXPECT_EQ(usual.after(1, 0), interval(1s));
+  EXPECT_EQ(usual.after(4, 0), interval(8s));
+  EXPECT_EQ(usual.after(4, 1), interval(10s));
+  EXPECT_EQ(usual.after(4'000'000'000, 0), interval(10s));
+  EXPECT_EQ((backoff{1h, 1s}.after(3, 0)), interval(1h));
+  EXPECT_EQ((backoff{-1s, 10s}.after(5000, 1)), interval());
+  EXPECT_EQ((backoff{1s, interval::forever()}.after(5000, 1)), interval::forever());
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 millrace_test(stomp_codec_tests
-  SOURCES address_test.cpp frame_test.cpp letter_test.cpp stream_laws.cpp stream_laws_test.cpp
+  SOURCES address_test.cpp frame_test.cpp message_test.cpp stream_laws.cpp stream_laws_test.cpp
   LIBRARIES millrace::queues)
 
 if(MILLRACE_BROKER_TESTS)
@@ -11,7 +11,7 @@ endif()
 # Built on request, with clang. It has its own copy of the code under test, to measure coverage.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   find_package(OpenSSL REQUIRED)
-  set(fuzzed broker/marks stomp/frame stomp/letter stomp/packing stomp/text)
+  set(fuzzed broker/retry_metadata stomp/frame stomp/packing stomp/stomp_message stomp/text)
   list(TRANSFORM fuzzed REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/queues/\\1.cpp")
   add_library(fuzzed_codec OBJECT EXCLUDE_FROM_ALL stream_laws.cpp ${fuzzed})
   target_link_libraries(fuzzed_codec PUBLIC millrace::millrace OpenSSL::Crypto)

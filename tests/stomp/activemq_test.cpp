@@ -6,7 +6,8 @@
 #include "queues/contract/contract.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
-#include "queues/stomp/letter.hpp"
+#include "queues/stomp/address.hpp"
+#include "queues/stomp/stomp_message.hpp"
 #include "queues/stomp/transaction.hpp"
 #include "stomp/activemq_fixture.hpp"
 
@@ -23,7 +24,8 @@ using testing::ThrowsMessage;
 queue_kind activemq_queue() {
   const broker server(broker_kind::activemq);
   return {.fresh_site = [=] { return queue_site{server.address(fresh_queue_name())}; },
-          .clean_up = [=] { show_log_on_failure(server); }};
+          .clean_up = [=] { show_log_on_failure(server); },
+          .moves_in_one_step = false};
 }
 
 INSTANTIATE_TEST_SUITE_P(activemq, queue_contract, testing::Values(activemq_queue()));
@@ -234,11 +236,11 @@ TEST_F(restricted_activemq, a_message_whose_copy_is_refused_is_not_acknowledged)
 
 TEST_F(restricted_activemq, a_transaction_whose_later_send_is_refused_commits_nothing) {
   using namespace detail::stomp;
-  const endpoint target(server.address("small"), {});
+  const detail::endpoint target = parse_endpoint(server.address("small"), {});
   const auto jobs = open_queue(server.address("small"));
   const message large{.body = std::string(200'000, 'x')};
   // So long that it is refused well after the receipt of the send before it.
-  frame unreadable = first_send({.body = std::string(2'000'000, 'x')}, target.dead);
+  frame unreadable = first_send({.body = std::string(2'000'000, 'x')}, "small.dead");
   unreadable.headers["amq-msg-type"] = "unknown";  // A refusal that leaves the connection open.
 
   // Past the quota the store refuses a send, and the STOMP layer refuses one that it can't read.
@@ -246,7 +248,7 @@ TEST_F(restricted_activemq, a_transaction_whose_later_send_is_refused_commits_no
     jobs->push("original");
     {
       connection link(target, {});
-      const letter held(std::move(link.take_some(link.subscribe("/queue/small", 1)).at(0)));
+      const stomp_message held(std::move(link.take_some(link.subscribe("/queue/small", 1)).at(0)));
       const auto replace = [&] {
         transaction move(link);
         move.send(std::move(first));
@@ -265,8 +267,8 @@ TEST_F(restricted_activemq, a_transaction_whose_later_send_is_refused_commits_no
     EXPECT_THAT(seen.bodies(), ElementsAre("original"));
     EXPECT_EQ(jobs->counts().dead, 0);
   };
-  expect_original_is_kept(first_send({}, target.dead), std::move(unreadable));
-  expect_original_is_kept(first_send(large, target.dead), first_send(large, target.dead));
+  expect_original_is_kept(first_send({}, "small.dead"), std::move(unreadable));
+  expect_original_is_kept(first_send(large, "small.dead"), first_send(large, "small.dead"));
 }
 
 }  // namespace

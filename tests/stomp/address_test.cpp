@@ -1,6 +1,6 @@
-#include <gmock/gmock.h>
+#include "queues/stomp/address.hpp"
 
-#include "queues/stomp/endpoint.hpp"
+#include <gmock/gmock.h>
 
 namespace millrace::detail::stomp {
 namespace {
@@ -9,7 +9,7 @@ using testing::HasSubstr;
 
 std::string refusal_of(std::string_view address) {
   try {
-    const endpoint accepted(address, {});
+    static_cast<void>(parse_endpoint(address, {}));
   } catch (const queue_error& error) {
     return error.what();
   }
@@ -17,24 +17,26 @@ std::string refusal_of(std::string_view address) {
 }
 
 TEST(broker_address, is_taken_apart_and_decoded) {
-  const endpoint target("STOMP+SSL://a%40b:p%2F:w+@[::1]:7/my%20jobs/eu?heartbeat=3", {});
+  const endpoint target =
+      parse_endpoint("STOMP+SSL://a%40b:p%2F:w+@[::1]:7/my%20jobs/eu?heartbeat=3", {});
   EXPECT_TRUE(target.address.tls);
   EXPECT_EQ(target.address.user, "a@b");
   EXPECT_EQ(target.address.password, "p/:w+");
   EXPECT_EQ(target.address.host, "::1");
   EXPECT_EQ(target.address.heartbeat.count(), 3);
   EXPECT_EQ(target.address.printable, "stomp+ssl://[::1]:7");
-  EXPECT_EQ(target.ready, "my jobs/eu");
-  EXPECT_EQ(target.dead, "my jobs/eu.dead");
+  EXPECT_EQ(target.queue, "my jobs/eu");
+  EXPECT_EQ(target.queue_name(queue_role::dead), "my jobs/eu.dead");
 }
 
 TEST(broker_address, has_the_usual_port_by_default) {
-  EXPECT_EQ(endpoint("stomp://localhost/q", {}).address.port, 61613);
-  EXPECT_EQ(endpoint("stomp+ssl://localhost/q", {}).address.port, 61614);
+  EXPECT_EQ(parse_endpoint("stomp://localhost/q", {}).address.port, 61613);
+  EXPECT_EQ(parse_endpoint("stomp+ssl://localhost/q", {}).address.port, 61614);
 }
 
 TEST(broker_address, yields_to_a_password_in_the_options) {
-  EXPECT_EQ(endpoint("stomp://u:old@localhost/q", {.password = "new"}).address.password, "new");
+  EXPECT_EQ(parse_endpoint("stomp://u:old@localhost/q", {.password = "new"}).address.password,
+            "new");
 }
 
 TEST(broker_address, that_is_malformed_is_refused_without_a_piece_of_its_password) {
@@ -55,7 +57,7 @@ TEST(broker_address, is_refused_with_the_cause) {
 }
 
 TEST(broker_address, may_spell_its_queue_as_a_stomp_destination) {
-  EXPECT_EQ(endpoint("stomp://localhost/queue/orders", {}).ready, "orders");
+  EXPECT_EQ(parse_endpoint("stomp://localhost/queue/orders", {}).queue, "orders");
 }
 
 TEST(broker_address, never_names_what_activemq_would_read_as_other_queues) {

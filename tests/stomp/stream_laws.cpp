@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "queues/stomp/frame.hpp"
-#include "queues/stomp/letter.hpp"
+#include "queues/stomp/stomp_message.hpp"
 
 namespace millrace::test {
 namespace {
@@ -57,12 +57,13 @@ frame sent_and_read(const frame& sent) {
 }
 
 void check_copy(frame arrived) {
-  const letter original(std::move(arrived));
-  if (original.gap().empty()) {
-    const message before = original.content();
-    const message after = letter(sent_and_read(original.copy("q", original.history()))).content();
-    require(std::tie(before.body, before.headers, before.id, before.attempt) ==
-                std::tie(after.body, after.headers, after.id, after.attempt),
+  const stomp_message before(std::move(arrived));
+  if (before.gap.empty()) {
+    const stomp_message after(
+        sent_and_read(before.send_for({.metadata = before.metadata}, "q", text_encoding::java)));
+    require(before.body() == after.body() &&
+                std::tie(before.headers, before.metadata.id, before.metadata.attempt) ==
+                    std::tie(after.headers, after.metadata.id, after.metadata.attempt),
             "a copy is the same message");
   }
 }

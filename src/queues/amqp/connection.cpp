@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "queues/broker/session.hpp"
+#include "queues/amqp/login.hpp"
 
 namespace millrace::detail::amqp {
 namespace {
@@ -21,15 +21,37 @@ constexpr amqp_channel_t question_channel = 2;
 constexpr auto answer_limit = 60s;
 
 /// The broker adds headers such as x-death, even if the frame is then too large to be received.
-constexpr int room_for_broker_headers = 2048;
+constexpr std::size_t room_for_broker_headers = 2048;
+
+/// So it sends header frames past the agreed size, as large as a whole message may be. The library
+/// would drop the connection, and each time the broker would count a delivery of all that it had
+/// sent. The buffer of this size that the library reserves is not touched.
+constexpr int largest_incoming_frame = 128 << 20;
+
+/// Without this flag, the broker confirms a message that it had no queue for.
+constexpr amqp_boolean_t mandatory = 1;
+
+/// A frame's type, channel, size and end.
+constexpr std::size_t frame_overhead = 8;
+
+/// The broker waits 250 ms for a quorum queue's counts.
+constexpr auto doubtful_delay = 200ms;
 
 template <class Fields>
 const Fields& fields_of(const amqp_method_t& method) {
   return *static_cast<const Fields*>(method.decoded);
 }
 
-bool mentions(std::string_view text, std::string_view words) {
-  return text.find(words) != std::string_view::npos;
+template <class Close>
+refusal refusal_in(const amqp_method_t& method) {
+  const auto& fields = fields_of<Close>(method);
+  return {.code = fields.reply_code, .text = std::string(view(fields.reply_text))};
+}
+
+descriptor duplicate(int socket) try {
+  return {::fcntl(socket, F_DUPFD_CLOEXEC, 0), "can't open a descriptor"};
+} catch (const std::system_error& error) {
+  throw queue_error(error.what());
 }
 
 }  // namespace
@@ -37,27 +59,63 @@ bool mentions(std::string_view text, std::string_view words) {
 connection::connection(const endpoint& broker, const std::stop_token& abandoned)
     : broker_(broker),
       state_(dial(broker)),
-      socket_(::fcntl(amqp_get_sockfd(state_.get()), F_DUPFD_CLOEXEC, 0)),
+      socket_(duplicate(amqp_get_sockfd(state_.get()))),
       on_abandon_(abandoned, [this] { ::shutdown(socket_.get(), SHUT_RDWR); }) {
   log_in(state_.get(), broker_);
+  largest_frame_ = static_cast<std::size_t>(amqp_get_frame_max(state_.get()));
+  check(amqp_tune_connection(state_.get(), amqp_get_channel_max(state_.get()),
+                             largest_incoming_frame, amqp_get_heartbeat(state_.get())));
   open_channel(message_channel);
   open_channel(question_channel);
   amqp_confirm_select_t confirms{};
   call(message_channel, AMQP_CONFIRM_SELECT_METHOD, &confirms);
 }
 
-std::optional<std::uint32_t> connection::depth(std::string_view queue) {
+std::optional<queue_depth> connection::depth(std::string_view queue) {
   amqp_queue_declare_t question{};
   question.queue = bytes(queue);
   question.passive = 1;
-  const amqp_method_t answer = call(question_channel, AMQP_QUEUE_DECLARE_METHOD, &question);
-  if (answer.id == AMQP_QUEUE_DECLARE_OK_METHOD) {
-    return fields_of<amqp_queue_declare_ok_t>(answer).message_count;
+  const auto asked = std::chrono::steady_clock::now();
+  if (const auto why = ask(AMQP_QUEUE_DECLARE_METHOD, &question)) {
+    // A queue whose node is down has the same code, and other words.
+    if (why->code == AMQP_NOT_FOUND && why->mentions("no queue")) {
+      return std::nullopt;
+    }
+    refused(*why);
   }
+  const auto& answer = fields_of<amqp_queue_declare_ok_t>(reply_.value_or(amqp_method_t{}));
+  const bool slow = std::chrono::steady_clock::now() - asked >= fastest_reply_ + doubtful_delay;
+  return queue_depth{.ready = answer.message_count,
+                     .consumers = answer.consumer_count,
+                     .doubtful = slow && answer.message_count == 0 && answer.consumer_count == 0};
+}
+
+std::optional<refusal> connection::ask(amqp_method_number_t method, void* fields) {
+  const amqp_method_t answer = call(question_channel, method, fields);
+  if (answer.id != AMQP_CHANNEL_CLOSE_METHOD) {
+    return std::nullopt;
+  }
+  refusal why = refusal_in<amqp_channel_close_t>(answer);
   amqp_channel_close_ok_t closed{};
   check(amqp_send_method(state_.get(), question_channel, AMQP_CHANNEL_CLOSE_OK_METHOD, &closed));
   open_channel(question_channel);
-  return std::nullopt;
+  return why;
+}
+
+// Rights are checked at the publish, and the rollback keeps the message from any queue.
+bool connection::try_publishing() {
+  amqp_tx_select_t begin{};
+  call(question_channel, AMQP_TX_SELECT_METHOD, &begin);
+  check(amqp_basic_publish(state_.get(), question_channel, amqp_empty_bytes, bytes(broker_.queue),
+                           0, 0, nullptr, bytes("?")));
+  amqp_tx_rollback_t undo{};
+  reply_.reset();
+  check(amqp_send_method(state_.get(), question_channel, AMQP_TX_ROLLBACK_METHOD, &undo));
+  read_until([&] { return reply_ || blocked_; });
+  if (reply_ && reply_->id == AMQP_CHANNEL_CLOSE_METHOD) {
+    refused(refusal_in<amqp_channel_close_t>(*reply_));
+  }
+  return !blocked_;
 }
 
 void connection::declare(std::string_view queue, std::span<amqp_table_entry_t> arguments) {
@@ -101,6 +159,11 @@ std::optional<arrival> connection::fetch(std::string_view queue) {
   return std::exchange(fetched_, std::nullopt);
 }
 
+void connection::requeue(std::uint64_t tag) {
+  unacknowledged_.erase(tag);
+  check(amqp_basic_nack(state_.get(), message_channel, tag, /*multiple=*/0, /*requeue=*/1));
+}
+
 void connection::acknowledge(std::vector<std::uint64_t> tags) {
   std::ranges::sort(tags);
   for (const std::uint64_t tag : tags) {
@@ -120,24 +183,55 @@ void connection::acknowledge(std::vector<std::uint64_t> tags) {
 std::uint64_t connection::publish(std::string_view queue, std::string_view properties,
                                   std::string_view body) {
   envelope repacked;
-  if (std::ssize(properties) + room_for_broker_headers > amqp_get_frame_max(state_.get())) {
+  if (properties.size() + room_for_broker_headers > largest_frame_) {
     repacked = packed(properties, body);
     properties = repacked.properties;
     body = repacked.body;
   }
-  // Without this flag, the broker confirms a message that it had no queue for.
-  constexpr amqp_boolean_t mandatory = 1;
-  check(amqp_basic_publish(state_.get(), message_channel, amqp_empty_bytes, bytes(queue), mandatory,
-                           0, &decoded_properties(properties).get(), bytes(body)));
+  const decoded_properties decoded(properties);
+  if (body.size() + frame_overhead <= largest_frame_) {
+    check(amqp_basic_publish(state_.get(), message_channel, amqp_empty_bytes, bytes(queue),
+                             mandatory, 0, &decoded.get(), bytes(body)));
+  } else {
+    publish_in_frames(queue, decoded.get(), body);
+  }
   unconfirmed_.insert(unconfirmed_.end(), ++last_published_);
   return last_published_;
+}
+
+/// The library would cut the body to the size of the frames that we accept.
+void connection::publish_in_frames(std::string_view queue,
+                                   const amqp_basic_properties_t& properties,
+                                   std::string_view body) {
+  amqp_basic_publish_t request{};
+  request.routing_key = bytes(queue);
+  request.mandatory = mandatory;
+  check(amqp_send_method(state_.get(), message_channel, AMQP_BASIC_PUBLISH_METHOD, &request));
+
+  amqp_basic_properties_t header = properties;
+  amqp_frame_t frame{};
+  frame.channel = message_channel;
+  frame.frame_type = AMQP_FRAME_HEADER;
+  frame.payload.properties = {
+      .class_id = AMQP_BASIC_CLASS, .body_size = body.size(), .decoded = &header, .raw = {}};
+  check(amqp_send_frame(state_.get(), &frame));
+
+  frame.frame_type = AMQP_FRAME_BODY;
+  for (; !body.empty(); body.remove_prefix(frame.payload.body_fragment.len)) {
+    frame.payload.body_fragment = bytes(body.substr(0, largest_frame_ - frame_overhead));
+    check(amqp_send_frame(state_.get(), &frame));
+  }
 }
 
 void connection::await_confirmations(std::size_t most) {
   read_until([&] { return unconfirmed_.size() <= most; });
 }
 
-void connection::read() {
+void connection::await_confirmations_unless_blocked() {
+  read_until([&] { return unconfirmed_.empty() || blocked_; });
+}
+
+void connection::keep_alive() {
   while (read_frame(0ms) && has_unread()) {
   }
 }
@@ -146,7 +240,7 @@ bool connection::has_unread() const {
   return amqp_data_in_buffer(state_.get()) != 0 || amqp_frames_enqueued(state_.get()) != 0;
 }
 
-std::chrono::milliseconds connection::pulse() const {
+std::chrono::milliseconds connection::heartbeat_interval() const {
   // The broker may have agreed to a shorter heartbeat than we asked for.
   return std::clamp(250ms * amqp_get_heartbeat(state_.get()), 250ms, 1000ms);
 }
@@ -172,34 +266,40 @@ void connection::hang_up() noexcept {
   amqp_connection_close(state_.get(), AMQP_REPLY_SUCCESS);
 }
 
-void connection::lose(std::string_view why) const {
-  throw connection_lost::in_use(broker_.name(), why);
-}
-
 void connection::check(int status) const {
   switch (status) {
     case AMQP_STATUS_OK:
       return;
     case AMQP_STATUS_HEARTBEAT_TIMEOUT:
       lose("it missed two heartbeats");
+    case AMQP_STATUS_BAD_AMQP_DATA:
+      // Another connection would get the same, and use up a delivery of every message in the
+      // window.
+      throw queue_error(broker_.name() + " sent a frame that can't be read; a message in '" +
+                        broker_.queue +
+                        "' may have headers of a kind or size that is not supported");
     default:
       lose(amqp_error_string2(status));
   }
 }
 
-void connection::refused(int code, std::string_view text) const {
-  if (code == AMQP_PRECONDITION_FAILED && mentions(text, "acknowledgement") &&
-      mentions(text, "timed out")) {
-    lose(
+void connection::refused(const refusal& why) const {
+  const bool precondition = why.code == AMQP_PRECONDITION_FAILED;
+  if (precondition && why.mentions("acknowledgement") && why.mentions("timed out")) {
+    lose<delivery_timeout>(
         "a job outlasted the broker's consumer_timeout, so its message was taken back; raise that "
         "setting above the longest job (" +
-        std::string(text) + ")");
+        why.text + ")");
   }
-  if (code == AMQP_ACCESS_REFUSED || code == AMQP_RESOURCE_LOCKED ||
-      code == AMQP_PRECONDITION_FAILED || code == AMQP_NOT_IMPLEMENTED) {
-    throw queue_error(broker_.name() + " refused a request: " + std::string(text));
+  if (precondition && why.mentions("message size")) {
+    throw message_too_large(broker_.name() + " refused a message that is over its " +
+                            std::string(broker_.traits.size_setting) + ": " + why.text);
   }
-  lose(text);
+  if (precondition || why.code == AMQP_ACCESS_REFUSED || why.code == AMQP_RESOURCE_LOCKED ||
+      why.code == AMQP_NOT_IMPLEMENTED) {
+    throw queue_error(broker_.name() + " refused a request: " + why.text);
+  }
+  lose<request_failed>(why.text);
 }
 
 void connection::open_channel(amqp_channel_t channel) {
@@ -208,9 +308,11 @@ void connection::open_channel(amqp_channel_t channel) {
 }
 
 amqp_method_t connection::call(amqp_channel_t channel, amqp_method_number_t method, void* fields) {
+  const auto asked = std::chrono::steady_clock::now();
   reply_.reset();
   check(amqp_send_method(state_.get(), channel, method, fields));
   read_until([&] { return reply_.has_value(); });
+  fastest_reply_ = std::min(fastest_reply_, std::chrono::steady_clock::now() - asked);
   return reply_.value_or(amqp_method_t{});
 }
 
@@ -222,9 +324,9 @@ void connection::read_until(const std::function<bool()>& done) {
   }
 }
 
-bool connection::read_frame(std::chrono::milliseconds patience) {
+bool connection::read_frame(std::chrono::milliseconds timeout) {
   amqp_maybe_release_buffers(state_.get());
-  const timeval limit{.tv_sec = patience / 1s, .tv_usec = patience % 1s / 1us};
+  const timeval limit{.tv_sec = timeout / 1s, .tv_usec = timeout % 1s / 1us};
   amqp_frame_t frame{};
   const int status = amqp_simple_wait_frame_noblock(state_.get(), &frame, &limit);
   if (status == AMQP_STATUS_TIMEOUT) {
@@ -255,7 +357,9 @@ void connection::handle_method(amqp_channel_t channel, const amqp_method_t& meth
     }
     case AMQP_BASIC_GET_OK_METHOD: {
       const auto& sent = fields_of<amqp_basic_get_ok_t>(method);
-      partial_ = {.so_far = {.tag = sent.delivery_tag, .redelivered = sent.redelivered != 0}};
+      partial_ = {.so_far = {.tag = sent.delivery_tag,
+                             .redelivered = sent.redelivered != 0,
+                             .remaining = sent.message_count}};
       break;
     }
     case AMQP_BASIC_ACK_METHOD: {
@@ -270,34 +374,29 @@ void connection::handle_method(amqp_channel_t channel, const amqp_method_t& meth
     }
     case AMQP_BASIC_RETURN_METHOD:
       // It comes before its confirmation, which is therefore never believed.
-      lose("the queue '" + std::string(view(fields_of<amqp_basic_return_t>(method).routing_key)) +
-           "' was deleted");
+      lose<request_failed>("the queue '" +
+                           std::string(view(fields_of<amqp_basic_return_t>(method).routing_key)) +
+                           "' was deleted");
     case AMQP_BASIC_CANCEL_METHOD:
-      lose(
+      lose<delivery_timeout>(
           "it stopped our deliveries, as it does when the queue is deleted or moves, or a job "
           "outlasts consumer_timeout");
     case AMQP_CONNECTION_BLOCKED_METHOD:
       blocked_ = true;
-      broker_.log(broker_.name() + " is taking no messages for now: " +
-                  std::string(view(fields_of<amqp_connection_blocked_t>(method).reason)));
+      broker_.options.log(broker_.name() + " is taking no messages for now: " +
+                          std::string(view(fields_of<amqp_connection_blocked_t>(method).reason)));
       return;
     case AMQP_CONNECTION_UNBLOCKED_METHOD:
       blocked_ = false;
-      broker_.log(broker_.name() + " is taking messages again");
+      broker_.options.log(broker_.name() + " is taking messages again");
       return;
-    case AMQP_CHANNEL_CLOSE_METHOD: {
-      const auto& sent = fields_of<amqp_channel_close_t>(method);
-      // A queue whose node is down has the same code, and other words.
-      if (channel == question_channel && sent.reply_code == AMQP_NOT_FOUND &&
-          mentions(view(sent.reply_text), "no queue")) {
+    case AMQP_CHANNEL_CLOSE_METHOD:
+      if (channel == question_channel) {
         break;
       }
-      refused(sent.reply_code, view(sent.reply_text));
-    }
-    case AMQP_CONNECTION_CLOSE_METHOD: {
-      const auto& sent = fields_of<amqp_connection_close_t>(method);
-      refused(sent.reply_code, view(sent.reply_text));
-    }
+      refused(refusal_in<amqp_channel_close_t>(method));
+    case AMQP_CONNECTION_CLOSE_METHOD:
+      refused(refusal_in<amqp_connection_close_t>(method));
     default:
       break;
   }

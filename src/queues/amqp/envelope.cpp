@@ -26,7 +26,7 @@ decoded_properties::decoded_properties(std::string_view encoded) {
 
 // The library can't say how much room it needs.
 std::string encoded(amqp_basic_properties_t properties) {
-  constexpr std::size_t most_room = std::size_t{16} << 20U;
+  constexpr std::size_t most_room = std::size_t{256} << 20U;
   for (std::size_t room = 256; room <= most_room; room *= 4) {
     std::string text(room, '\0');
     if (const int size = amqp_encode_properties(AMQP_BASIC_CLASS, &properties, bytes(text));

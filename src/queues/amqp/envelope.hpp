@@ -34,7 +34,7 @@ class decoded_properties {
 
 [[nodiscard]] std::string encoded(amqp_basic_properties_t properties);
 
-// Properties must fit one frame, and a sender may have left no room in it for our marks. The
+// Properties must fit one frame, and a sender may have left no room in it for our metadata. The
 // headers of such a copy travel at the front of its body.
 
 [[nodiscard]] envelope packed(std::string_view properties, std::string_view body);

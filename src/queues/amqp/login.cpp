@@ -3,7 +3,7 @@
 #include <array>
 #include <new>
 
-#include "queues/broker/session.hpp"
+#include "queues/broker/errors.hpp"
 #include "queues/broker/tls.hpp"
 
 namespace millrace::detail::amqp {
@@ -30,7 +30,7 @@ amqp_socket_t* new_socket(amqp_connection_state_t state, const endpoint& broker)
   }
   if (broker.address.tls) {
     auto* context = static_cast<SSL_CTX*>(amqp_ssl_socket_get_context(socket));
-    require_verified_peer(context, broker.address.host, broker.ca_file);
+    require_verified_peer(context, broker.address.host, broker.options.ca_file);
     SSL_CTX_set_verify(context, SSL_CTX_get_verify_mode(context), note_certificate_fault);
     // OpenSSL now checks the host. The library's own check knows nothing of IP addresses.
     amqp_ssl_socket_set_verify_hostname(socket, 0);
@@ -65,7 +65,8 @@ state_pointer dial(const endpoint& broker) {
                                broker.address.port, &dial_limit);
   require_trusted(certificate_fault, broker.name());
   if (status != AMQP_STATUS_OK) {
-    throw connection_lost::connecting(broker.name(), dial_fault(status, broker.address.tls));
+    throw connection_lost(
+        connection_lost::connecting(broker.name(), dial_fault(status, broker.address.tls)));
   }
   return state;
 }
@@ -91,9 +92,9 @@ void log_in(amqp_connection_state_t state, const endpoint& broker) {
     return;
   }
   if (reply.reply_type != AMQP_RESPONSE_SERVER_EXCEPTION) {
-    throw connection_lost::connecting(
+    throw connection_lost(connection_lost::connecting(
         broker.name(),
-        std::string("no AMQP 0-9-1 handshake (") + amqp_error_string2(reply.library_error) + ")");
+        std::string("no AMQP 0-9-1 handshake (") + amqp_error_string2(reply.library_error) + ")"));
   }
   const auto& refusal = *static_cast<const amqp_connection_close_t*>(reply.reply.decoded);
   const std::string why(view(refusal.reply_text));
@@ -104,7 +105,7 @@ void log_in(amqp_connection_state_t state, const endpoint& broker) {
   if (refusal.reply_code == AMQP_NOT_ALLOWED && why.find("limit") == std::string::npos) {
     throw queue_error(broker.name() + " refused the virtual host: " + why);
   }
-  throw connection_lost::connecting(broker.name(), why);
+  throw connection_lost(connection_lost::connecting(broker.name(), why));
 }
 
 }  // namespace millrace::detail::amqp

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <chrono>
-#include <map>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -8,9 +7,13 @@
 #include <millrace/queue.hpp>
 
 #include "queues/amqp/connection.hpp"
-#include "queues/amqp/session.hpp"
-#include "queues/amqp/standby_connection.hpp"
+#include "queues/amqp/dead_cursor.hpp"
+#include "queues/amqp/inspection.hpp"
+#include "queues/amqp/publisher.hpp"
+#include "queues/amqp/receiver.hpp"
 #include "queues/amqp/topology.hpp"
+#include "queues/broker/reconnecting_connection.hpp"
+#include "queues/broker/subscription.hpp"
 #include "queues/openers.hpp"
 #include "queues/size_limit.hpp"
 
@@ -20,28 +23,59 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr broker_traits rabbitmq{
+    .product = "RabbitMQ",
+    .size_setting = "max_message_size",
+    .poison_hint = "; RabbitMQ also cuts off a job that outlasts consumer_timeout",
+    .loans_outlive_subscription = true};
+
 /// How far publishing may run ahead of its confirmations.
 constexpr std::size_t pipeline_length = 1024;
 
+endpoint parse_endpoint(std::string_view text, const queue_options& options) {
+  broker_address address = parse_address(text,
+                                         {.tls_scheme = "amqps",
+                                          .port = 5672,
+                                          .tls_port = 5671,
+                                          .parameters = {"queue", "type", "durable"}},
+                                         options);
+  // RabbitMQ's own defaults.
+  if (address.path.empty()) {
+    address.path = "/";
+  }
+  if (address.user.empty()) {
+    address.user = "guest";
+    address.password = address.password.empty() ? "guest" : address.password;
+  }
+  const std::string& type = address.parameters["type"];
+  if (!type.empty() && type != "classic" && type != "quorum") {
+    throw queue_error("the address's type must be classic or quorum");
+  }
+  const std::string& durable = address.parameters.try_emplace("durable", "true").first->second;
+  if (durable != "true" && durable != "false") {
+    throw queue_error("the address's durable must be true or false");
+  }
+  std::string queue = address.parameters["queue"];
+  return {rabbitmq, std::move(address), options, std::move(queue)};
+}
+
 class rabbitmq_queue final : public queue {
  public:
-  rabbitmq_queue(const endpoint& broker, topology queues, const std::string& type,
-                 const queue_options& options)
-      : broker_(broker),
-        queues_(std::move(queues)),
-        max_message_size_(options.max_message_size),
-        standby_(broker) {
-    standby_.use([&](connection& link) {
-      if (options.create) {
-        queues_.ensure_main(link, type);
-      } else {
+  explicit rabbitmq_queue(endpoint target)
+      : client_{.target = std::move(target),
+                .open_receiver = std::bind_front(open_receiver, std::cref(client_.target)),
+                .open_publisher = std::bind_front(open_publisher, std::cref(client_.target))} {
+    link_.use([&](connection& link) {
+      if (!target_.options.create) {
         queues_.require_main(link);
+      } else if (queues_.ensure_main(link, parameter("type"))) {
+        hazards_.emplace();
       }
     });
   }
 
   void push_all(std::span<const message> batch) override {
-    require_within_limit(batch, max_message_size_);
+    require_within_limit(batch, target_.options.max_message_size);
     const std::string id_prefix = unique_id() + "-";
     std::vector<std::string> properties;
     properties.reserve(batch.size());
@@ -49,11 +83,14 @@ class rabbitmq_queue final : public queue {
       properties.push_back(
           new_properties(each.headers, id_prefix + std::to_string(properties.size())));
     }
-    const std::string name = queues_.main().queue;
-    standby_.use([&](connection& link) {
+    link_.use([&](connection& link) {
+      if (is_unexpectedly_transient(hazards(link))) {
+        throw queue_error(not_durable() +
+                          "; to push to it anyway, add durable=false to the address");
+      }
       for (std::size_t i = 0; i < batch.size(); ++i) {
         if (has_stored_) {
-          link.publish(name, properties[i], batch[i].body);
+          link.publish(target_.queue, properties[i], batch[i].body);
           require_stored(link, pipeline_length);
         } else {
           store_first(link, properties[i], batch[i].body);
@@ -66,69 +103,70 @@ class rabbitmq_queue final : public queue {
   // AMQP has no way to ask how many messages are unacknowledged.
   queue_counts counts() override {
     queue_counts found;
-    standby_.use([&](connection& link) {
+    link_.use([&](connection& link) {
       found.delayed = queues_.count_delayed(link);
       found.ready = queues_.count_ready(link);
-      found.dead = count_dead(link);
+      found.dead = queues_.count_dead(link);
     });
     return found;
   }
 
-  // Nor can it browse. This borrows each letter in turn, and hanging up returns them all.
   void list_dead(const std::function<void(const dead_letter&)>& visit) override {
-    endpoint patient = broker_;
-    patient.address.heartbeat = 0s;  // `visit` may be waiting for someone to read a page.
-    connection link(patient);
-    std::uint64_t seen = 0;
-    for (const std::uint64_t all = count_dead(link); seen < all; ++seen) {
-      auto letter = link.fetch(queues_.dead().queue);
-      if (!letter) {
-        break;
-      }
-      label read = read_label(letter->content.properties);
-      visit({.content = {.body = std::move(letter->content.body),
-                         .headers = std::move(read.headers),
-                         .id = std::move(read.history.id),
-                         .attempt = read.history.attempt},
-             .reason = std::move(read.history.reason)});
-    }
-    link.close();
-    await_dead(seen);
+    list_dead_letters(dead_cursor(), visit);
   }
 
-  std::uint64_t retry_dead() override {
-    std::uint64_t revived = 0;
-    standby_.use([&](connection& link) {
-      // Only those that are dead now: a running worker may send each straight back.
-      for (std::uint64_t left = count_dead(link); left > 0;) {
-        const std::uint64_t moved = revive(link, std::min<std::uint64_t>(left, pipeline_length));
-        revived += moved;
-        left = moved == 0 ? 0 : left - moved;
-      }
-    });
-    return revived;
-  }
+  std::uint64_t retry_dead() override { return retry_dead_letters(dead_cursor(), client_); }
 
   std::uint64_t purge_dead() override {
     std::uint64_t purged = 0;
-    standby_.use([&](connection& link) {
-      purged = count_dead(link) == 0 ? 0 : link.purge(queues_.dead().queue);
+    link_.use([&](connection& link) {
+      purged = link.depth(queues_.dead()) ? link.purge(queues_.dead()) : 0;
     });
     return purged;
   }
 
   std::unique_ptr<subscription> subscribe(std::size_t window, std::function<void()> wake) override {
-    const auto connect = [this](const session_context& context) {
-      return open_session(broker_, queues_, max_message_size_, context);
-    };
-    return subscribe_to_broker({.connect = connect, .broker = broker_.name(), .log = broker_.log},
-                               window, std::move(wake));
+    queue_hazards found;
+    link_.use_or_repeat([&](connection& link) { found = hazards(link); });
+    if (found.auto_delete) {
+      throw queue_error("the queue '" + target_.queue +
+                        "' is auto-delete, so a worker that stops " +
+                        "or is resized would delete it with all its messages");
+    }
+    if (is_unexpectedly_transient(found)) {
+      target_.options.log(not_durable());
+    }
+    return subscribe_to_broker(client_, window, std::move(wake));
   }
 
  private:
-  queue_error not_stored() const {
-    return queue_error(broker_.name() + " would not store a message: the queue '" +
-                       queues_.main().queue + "' is full, or has failed");
+  const std::string& parameter(const std::string& name) const {
+    return target_.address.parameters.at(name);
+  }
+
+  dead_letter_cursor dead_cursor() const {
+    return std::bind_front(pass_over_dead, std::cref(client_));
+  }
+
+  /// Throws queue_error for a stream.
+  queue_hazards hazards(connection& link) {
+    if (!hazards_) {
+      queues_.require_main(link);
+      hazards_ = inspect(link, target_.queue, parameter("type"));
+    }
+    if (hazards_->stream) {
+      throw queue_error("'" + target_.queue + "' is a stream; use a classic or a quorum queue");
+    }
+    return *hazards_;
+  }
+
+  bool is_unexpectedly_transient(const queue_hazards& found) const {
+    return found.transient && parameter("durable") != "false";
+  }
+
+  std::string not_durable() const {
+    return "the queue '" + target_.queue +
+           "' is not durable, so a restart of the broker deletes it with all its messages";
   }
 
   /// Waits until few enough publishes are unconfirmed. False if one was refused.
@@ -139,102 +177,42 @@ class rabbitmq_queue final : public queue {
 
   void require_stored(connection& link, std::size_t most_unconfirmed) const {
     if (!await_storage(link, most_unconfirmed)) {
-      throw not_stored();
+      throw target_.not_stored(queue_role::main);
     }
   }
 
   /// A quorum queue that another client is declaring exists a moment before it takes messages.
   void store_first(connection& link, std::string_view properties, std::string_view body) {
-    const auto deadline = std::chrono::steady_clock::now() + 5s;
+    const auto deadline = steady::now() + 5s;
     const auto offer = [&] {
-      link.publish(queues_.main().queue, properties, body);
+      link.publish(target_.queue, properties, body);
       return await_storage(link, 0);
     };
     while (!offer()) {
-      if (std::chrono::steady_clock::now() >= deadline) {
-        throw not_stored();
+      if (steady::now() >= deadline) {
+        throw target_.not_stored(queue_role::main);
       }
       std::this_thread::sleep_for(100ms);
     }
     has_stored_ = true;
   }
 
-  std::uint64_t count_dead(connection& link) const {
-    return link.depth(queues_.dead().queue).value_or(0);
-  }
+  const broker_client client_;
+  const endpoint& target_ = client_.target;
+  const topology queues_{target_};
+  reconnecting_connection<connection> link_{
+      [this] { return std::make_unique<connection>(target_); }};
 
-  /// Gives the broker a moment to take back letters, so that the caller's next step finds them.
-  void await_dead(std::uint64_t letters) {
-    const auto deadline = std::chrono::steady_clock::now() + 2s;
-    standby_.use([&](connection& link) {
-      while (count_dead(link) < letters && std::chrono::steady_clock::now() < deadline) {
-        std::this_thread::sleep_for(5ms);
-      }
-    });
-  }
-
-  /// Moves up to `most` dead letters to the main queue, and returns how many.
-  std::uint64_t revive(connection& link, std::uint64_t most) const {
-    const destination to = queues_.main();
-    std::map<std::uint64_t, std::uint64_t> tag_by_sequence;
-    while (tag_by_sequence.size() < most) {
-      const auto letter = link.fetch(queues_.dead().queue);
-      if (!letter) {
-        break;
-      }
-      const auto& [properties, body] = letter->content;
-      const std::string copy = copy_properties(properties, read_label(properties).history.revived(),
-                                               to, broker_.address.user);
-      tag_by_sequence.emplace(link.publish(to.queue, copy, body), letter->tag);
-    }
-    link.await_confirmations(0);
-    std::vector<std::uint64_t> copied;
-    for (const confirmation& answer : link.take_confirmations()) {
-      if (answer.stored) {
-        copied.push_back(tag_by_sequence.at(answer.sequence));
-      }
-    }
-    link.acknowledge(copied);
-    if (copied.size() < tag_by_sequence.size()) {
-      link.close();
-      throw not_stored();
-    }
-    return copied.size();
-  }
-
-  const endpoint broker_;
-  const topology queues_;
-  const std::size_t max_message_size_;
-  standby_connection standby_;
-  bool has_stored_ = false;  // Guarded by the turns at standby_.
+  // Guarded by the turns at link_.
+  std::optional<queue_hazards> hazards_;
+  bool has_stored_ = false;
 };
 
 }  // namespace
 }  // namespace amqp
 
 std::unique_ptr<queue> open_amqp_queue(std::string_view address, const queue_options& options) {
-  amqp::endpoint broker{
-      .address = parse_address(
-          address,
-          {.tls_scheme = "amqps", .port = 5672, .tls_port = 5671, .parameters = {"queue", "type"}},
-          options),
-      .ca_file = options.ca_file,
-      .log = options.log};
-  broker_address& parts = broker.address;
-  // RabbitMQ's own defaults.
-  if (parts.path.empty()) {
-    parts.path = "/";
-  }
-  if (parts.user.empty()) {
-    parts.user = "guest";
-    parts.password = parts.password.empty() ? "guest" : parts.password;
-  }
-  const std::string type = parts.parameters["type"];
-  if (!type.empty() && type != "classic" && type != "quorum") {
-    throw queue_error("the address's type must be classic or quorum");
-  }
-  amqp::topology queues(parts.parameters["queue"]);
-  return std::make_unique<amqp::rabbitmq_queue>(broker, std::move(queues), type, options);
+  return std::make_unique<amqp::rabbitmq_queue>(amqp::parse_endpoint(address, options));
 }
 
 }  // namespace millrace::detail

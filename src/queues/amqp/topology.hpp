@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <millrace/interval.hpp>
 
 #include "queues/amqp/connection.hpp"
-#include "queues/amqp/label.hpp"
+#include "queues/amqp/decoded_headers.hpp"
 
 namespace millrace::detail::amqp {
 
@@ -17,37 +18,43 @@ namespace millrace::detail::amqp {
 ///     orders.delayed.2s    retries, which expire back into `orders`; also .15s, .2m and .long
 ///     orders.isolated      a suspect, while it runs alone
 ///     orders.dead          dead letters
+///     orders.uptime        see restart_marker
 ///
 /// A message expires only at the head of its queue, so delays are sorted into tiers, and none waits
-/// longer than the longest of its tier. The side queues are quorum queues, because only those keep
+/// longer than the longest of its tier. The delay queues are quorum queues, because only those keep
 /// an expired message until the next queue has it.
 ///
 /// Thread safety: immutable.
 class topology {
  public:
-  /// Throws queue_error if the name is empty or leaves no room for a suffix.
-  explicit topology(std::string queue);
+  /// `target` must outlive it. Throws queue_error if its queue's name is empty or leaves no room
+  /// for a suffix.
+  explicit topology(const endpoint& target);
 
-  [[nodiscard]] destination main() const { return {.queue = name_}; }
-  [[nodiscard]] destination isolated() const;
-  [[nodiscard]] destination dead() const;
-  /// The way back to the main queue that takes at least this long.
-  [[nodiscard]] destination after(interval delay) const;
+  [[nodiscard]] std::string main() const { return target_.queue; }
+  [[nodiscard]] std::string isolated() const { return target_.queue_name(queue_role::isolated); }
+  [[nodiscard]] std::string dead() const { return target_.queue_name(queue_role::dead); }
+  [[nodiscard]] std::string uptime() const { return target_.queue + ".uptime"; }
+  [[nodiscard]] std::vector<std::string> delay_queues() const;
 
-  /// The names of all the queues beside the main one.
-  [[nodiscard]] std::vector<std::string> side_queues() const;
+  /// For the delayed role, the way back to the main queue that takes at least `delay`.
+  [[nodiscard]] destination way_to(queue_role role, interval delay) const;
 
-  // A queue that exists is left as it is. An empty type means the broker's default.
-  void ensure_main(connection& link, const std::string& type) const;
+  // A queue that exists is left as it is.
+  /// An empty type means the broker's default. Returns whether the queue is new.
+  bool ensure_main(connection& link, const std::string& type) const;
   void ensure_side_queues(connection& link) const;
 
-  /// Returns its depth. This and count_ready throw queue_error if the main queue does not exist.
-  std::uint64_t require_main(connection& link) const;
-  [[nodiscard]] std::uint64_t count_ready(connection& link) const;
-  [[nodiscard]] std::uint64_t count_delayed(connection& link) const;
+  /// Throws queue_error if the main queue does not exist.
+  queue_depth require_main(connection& link) const;
+
+  // Nothing if a queue did not answer. count_ready requires the main queue.
+  [[nodiscard]] std::optional<std::uint64_t> count_ready(connection& link) const;
+  [[nodiscard]] std::optional<std::uint64_t> count_delayed(connection& link) const;
+  [[nodiscard]] std::optional<std::uint64_t> count_dead(connection& link) const;
 
  private:
-  std::string name_;
+  const endpoint& target_;
 };
 
 }  // namespace millrace::detail::amqp

@@ -1,83 +1,112 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+#include <exception>
+#include <map>
 #include <memory>
 #include <span>
 #include <stop_token>
-#include <string>
-#include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include <millrace/queue.hpp>
 
+#include "queues/broker/client.hpp"
+#include "queues/broker/drain_detector.hpp"
+#include "queues/broker/errors.hpp"
+#include "queues/broker/prefetch_window.hpp"
+#include "queues/broker/quarantine.hpp"
+#include "queues/broker/redelivery_policy.hpp"
+#include "queues/broker/republisher.hpp"
+
 namespace millrace::detail {
 
-/// A fault that a new connection may cure. A subscription outlasts it, and no other exception.
-class connection_lost : public queue_error {
- public:
-  using queue_error::queue_error;
-
-  [[nodiscard]] static connection_lost connecting(const std::string& broker, std::string_view why) {
-    return connection_lost("can't connect to " + broker + ": " + std::string(why));
-  }
-
-  [[nodiscard]] static connection_lost in_use(const std::string& broker, std::string_view why) {
-    return connection_lost("lost the connection to " + broker + ": " + std::string(why));
-  }
+/// What the sessions of one subscription hand on to each other.
+struct session_history {
+  std::uint64_t last_receipt = 0;
+  redelivery_policy redeliveries{};
+  drain_detector drain{};
 };
 
-/// A subscription's life on one connection: the part that differs from broker to broker.
+/// A subscription's life on one connection.
 ///
-/// It starts with a window of zero, and may be given more after any zero. Any member may block,
-/// keeping up heartbeats meanwhile, and any may throw, after which the session is only destroyed.
-/// Destroying it drops the connection.
+/// Every outcome but success is a move: a copy with new metadata is stored, and only then is the
+/// original acknowledged. While the broker stores nothing, the originals are held beside the window
+/// and retries run from where they are, so that the queue still drains.
+///
+/// It starts with a window of zero. Any member may throw, after which the session is only told of
+/// its loss and destroyed. A copy that can never be stored is an error too, but one that waits
+/// until the other loans have ended.
 ///
 /// Thread safety: one thread at a time, except for interrupt.
-class broker_session {
+class session {
  public:
-  virtual ~broker_session() = default;
+  /// Connects. `client` and `history` must outlive it.
+  session(const broker_client& client, session_history& history, const std::stop_token& abandoned);
 
-  virtual void set_window(std::size_t window) = 0;
+  void set_window(std::size_t window) { wanted_ = window; }
 
-  /// Ignores a receipt that it does not hold. What it sends may stay buffered until wait or close.
-  virtual void settle(std::span<const settlement> settled) = 0;
+  /// Ignores a receipt that it does not hold. It takes effect during the next wait or close.
+  void settle(std::span<const settlement> settled);
 
   /// Returns the deliveries that have arrived, during other calls too. If there are none, it waits
-  /// for one, for interrupt or for `deadline`. It may return early with nothing.
-  [[nodiscard]] virtual std::vector<delivery> wait(
-      std::chrono::steady_clock::time_point deadline) = 0;
+  /// for one or for interrupt. It may return early with nothing.
+  [[nodiscard]] std::vector<delivery> wait();
 
-  /// Ends the wait in progress, or else the next one. Any thread may call it; it does not block.
-  virtual void interrupt() = 0;
+  /// Ends the wait in progress, or else the next one. It does not block.
+  void interrupt() { link_->interrupt(); }
 
-  // As in `subscription`. Before close, the window is set to zero and every delivery that wait
-  // returned but the consumer never saw is settled as give_back.
-  [[nodiscard]] virtual bool isolate(std::uint64_t receipt) = 0;
-  [[nodiscard]] virtual bool drained() = 0;
-  virtual void close() = 0;
+  // As in `subscription`.
+  [[nodiscard]] bool isolate(std::uint64_t receipt);
+  [[nodiscard]] bool drained();
+  void close();
+
+  /// Tells the history what the broker is about to take back.
+  void record_loss(const connection_lost& loss);
+
+ private:
+  struct loan {
+    message_ptr original;
+    retry_metadata metadata;
+    steady::time_point began = steady::now();
+  };
+
+  void advance();
+  void conclude(const republisher::result& done);
+  void receive(const message_ptr& arrived);
+  void lend(const message_ptr& original, retry_metadata metadata);
+  void replace(loan ended, const settlement& how);
+  void record_crash(message_copy copy);
+  void run_retries_in_place();
+  void give_back_unseen();
+  [[nodiscard]] bool finish_moves();
+  void wait_for_news(steady::time_point deadline);
+
+  [[nodiscard]] std::size_t room() const;
+  [[nodiscard]] bool can_deliver() const;
+  [[nodiscard]] std::string defect_of(const received_message& original) const;
+
+  const broker_client& client_;
+  session_history& history_;
+  const std::unique_ptr<receiver> link_;
+  prefetch_window window_;
+  republisher republisher_;
+  quarantine quarantine_;
+
+  std::size_t wanted_ = 0;
+  bool closing_ = false;
+  std::exception_ptr failure_;
+  republisher::backlog backlog_;  // As of the last advance.
+  steady::time_point last_stored_;
+
+  std::map<std::uint64_t, loan> loans_;  // By receipt, so the oldest is first.
+  std::vector<delivery> ready_;          // The loans that wait has yet to return.
+
+  // After a crash, nothing runs until the crash is on record. Otherwise the copy of a deadly
+  // message could kill this worker before the original is acknowledged, and then there are two.
+  std::unordered_set<message_ptr> unrecorded_crashes_;
+  bool needs_sync_ = false;
 };
-
-/// What a session gets from the subscription that it serves.
-struct session_context {
-  /// The last receipt used by any session of the subscription. A new one is `++last_receipt`.
-  std::uint64_t& last_receipt;
-  /// Fires when nobody waits for the session any more, so that a blocked call may throw.
-  std::stop_token abandoned;
-};
-
-struct session_source {
-  std::function<std::unique_ptr<broker_session>(const session_context&)> connect;
-  std::string broker;  ///< For the log.
-  std::function<void(std::string_view)> log;
-};
-
-/// A subscription that runs one session after another on a thread of its own, with backoff between
-/// them. The first connection is made by this call, which throws if that fails.
-[[nodiscard]] std::unique_ptr<subscription> subscribe_to_broker(session_source source,
-                                                                std::size_t window,
-                                                                std::function<void()> wake);
 
 }  // namespace millrace::detail

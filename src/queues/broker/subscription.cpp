@@ -1,3 +1,5 @@
+#include "queues/broker/subscription.hpp"
+
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
@@ -5,7 +7,6 @@
 #include <iterator>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <thread>
 #include <unordered_set>
 #include <utility>
@@ -15,36 +16,11 @@
 namespace millrace::detail {
 namespace {
 
-using namespace std::chrono_literals;
-using steady = std::chrono::steady_clock;
-
-/// Pauses that double, with jitter so that a broker's workers don't all come back at once.
-class reconnect_backoff {
- public:
-  [[nodiscard]] std::chrono::milliseconds next() {
-    // A connection that is lost again at once does not start the series afresh.
-    if (steady::now() - last_loss_ > 4 * longest) {
-      ceiling_ = shortest;
-    }
-    last_loss_ = steady::now();
-    const auto most = std::exchange(ceiling_, std::min(2 * ceiling_, longest)).count();
-    return std::chrono::milliseconds(std::uniform_int_distribution(most / 2, most)(random_));
-  }
-
- private:
-  static constexpr std::chrono::milliseconds shortest = 100ms;
-  static constexpr std::chrono::milliseconds longest = 5s;
-
-  std::chrono::milliseconds ceiling_ = shortest;
-  steady::time_point last_loss_;
-  std::minstd_rand random_{std::random_device{}()};
-};
-
 /// Carries requests from the consumer's thread to the I/O thread, and deliveries back.
 class broker_subscription final : public subscription {
  public:
-  broker_subscription(session_source source, std::size_t window, std::function<void()> wake)
-      : source_(std::move(source)), wake_(std::move(wake)) {
+  broker_subscription(const broker_client& client, std::size_t window, std::function<void()> wake)
+      : client_(client), wake_(std::move(wake)) {
     asked_.window = window;
     session_ = connect();
     thread_ = std::thread([this] { run(); });
@@ -105,7 +81,7 @@ class broker_subscription final : public subscription {
       return true;
     }
     if (steady::now() >= next_inquiry_) {
-      next_inquiry_ = steady::now() + inquiry_interval;
+      next_inquiry_ = steady::now() + client_.timeouts.inquiry;
       asked_.drained = true;
       alert();
     }
@@ -125,8 +101,6 @@ class broker_subscription final : public subscription {
   }
 
  private:
-  static constexpr auto inquiry_interval = 200ms;
-
   struct requests {
     std::size_t window = 0;
     bool close = false;
@@ -156,14 +130,15 @@ class broker_subscription final : public subscription {
     }
   }
 
-  std::unique_ptr<broker_session> connect() {
-    return source_.connect({.last_receipt = last_receipt_, .abandoned = abandon_.get_token()});
+  std::unique_ptr<session> connect() {
+    return std::make_unique<session>(client_, history_, abandon_.get_token());
   }
+
+  void log(const std::string& line) const { client_.target.options.log(line); }
 
   // The rest runs on the I/O thread.
 
   void run() {
-    reconnect_backoff backoff;
     while (!abandon_.stop_requested()) {
       try {
         if (!session_) {
@@ -172,8 +147,11 @@ class broker_subscription final : public subscription {
         serve(*session_);
         break;
       } catch (const connection_lost& loss) {
+        if (session_) {
+          session_->record_loss(loss);
+        }
         end_session();
-        outlast(loss, backoff.next());
+        outlast(loss, next_pause());
       } catch (...) {
         publish([&] { failure_ = std::current_exception(); });
         break;
@@ -182,9 +160,17 @@ class broker_subscription final : public subscription {
     end_session();
   }
 
+  /// A connection that is lost again at once does not start the series afresh.
+  std::chrono::milliseconds next_pause() {
+    const backoff& pauses = client_.timeouts.reconnect;
+    const auto now = steady::now();
+    losses_ = now - std::exchange(last_loss_, now) > 4 * pauses.longest.length() ? 1 : losses_ + 1;
+    return std::chrono::ceil<std::chrono::milliseconds>(pauses.after(losses_).length());
+  }
+
   void reconnect() {
     auto fresh = connect();
-    source_.log("reconnected to " + source_.broker);
+    log("reconnected to " + client_.target.name());
     const std::scoped_lock lock(mutex_);
     session_ = std::move(fresh);
   }
@@ -197,39 +183,38 @@ class broker_subscription final : public subscription {
       return;
     }
     if (closing) {
-      source_.log(std::string(loss.what()) + "; what was not yet acknowledged will run again");
+      log(std::string(loss.what()) + "; what was not yet acknowledged will run again");
       abandon_.request_stop();
       return;
     }
-    source_.log(std::string(loss.what()) + "; reconnecting in " + std::to_string(pause.count()) +
-                " ms");
+    log(std::string(loss.what()) + "; reconnecting in " + std::to_string(pause.count()) + " ms");
     lock.lock();
     changed_.wait_for(lock, abandon_.get_token(), pause, [] { return false; });
   }
 
-  void serve(broker_session& session) {
+  void serve(session& current) {
     std::size_t window = 0;
     while (!abandon_.stop_requested()) {
       const requests asked = collect(window);
       if (asked.window != window) {
         window = asked.window;
-        session.set_window(window);
+        current.set_window(window);
       }
       if (!asked.settled.empty()) {
-        session.settle(asked.settled);
+        current.settle(asked.settled);
       }
       if (asked.isolate) {
-        const bool held = session.isolate(*asked.isolate);
+        const bool held = current.isolate(*asked.isolate);
         publish([&] { isolated_ = held; });
       }
       if (asked.close) {
-        session.close();
+        current.close();
         return;
       }
-      if (asked.drained && session.drained()) {
+      if (asked.drained && current.drained()) {
         publish([&] { drained_ = buffer_.empty(); });
       }
-      if (auto arrived = session.wait(steady::time_point::max()); !arrived.empty()) {
+      if (auto arrived = current.wait(); !arrived.empty()) {
         publish([&] {
           std::ranges::move(arrived, std::back_inserter(buffer_));
           drained_ = false;
@@ -257,7 +242,7 @@ class broker_subscription final : public subscription {
 
   /// The broker takes back all that the connection held, so what is buffered must not run.
   void end_session() {
-    std::unique_ptr<broker_session> ended;
+    std::unique_ptr<session> ended;
     publish([&] {
       ended = std::move(session_);
       buffer_.clear();
@@ -277,15 +262,19 @@ class broker_subscription final : public subscription {
     wake_();
   }
 
-  const session_source source_;
+  const broker_client& client_;
   const std::function<void()> wake_;
   std::stop_source abandon_;
-  std::uint64_t last_receipt_ = 0;  // The I/O thread's own.
+
+  // The I/O thread's own.
+  session_history history_;
+  unsigned losses_ = 0;
+  steady::time_point last_loss_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
   // Guarded by mutex_. Only the I/O thread changes session_, so it reads that without the lock.
-  std::unique_ptr<broker_session> session_;
+  std::unique_ptr<session> session_;
   requests asked_;
   bool alerted_ = false;  // The session was interrupted since the last collect.
   std::deque<delivery> buffer_;
@@ -302,9 +291,9 @@ class broker_subscription final : public subscription {
 
 }  // namespace
 
-std::unique_ptr<subscription> subscribe_to_broker(session_source source, std::size_t window,
+std::unique_ptr<subscription> subscribe_to_broker(const broker_client& client, std::size_t window,
                                                   std::function<void()> wake) {
-  return std::make_unique<broker_subscription>(std::move(source), window, std::move(wake));
+  return std::make_unique<broker_subscription>(client, window, std::move(wake));
 }
 
 }  // namespace millrace::detail

@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "queues/size_limit.hpp"
+#include "queues/poison.hpp"
 #include "queues/sqlite/format.hpp"
 
 namespace millrace::detail::sqlite {
@@ -39,13 +39,11 @@ delivery delivery_from(const rows& row, std::size_t body_limit) {
                             .attempt = static_cast<unsigned>(row.integer(column::attempt))},
                 .suspect = row.integer(column::suspicion) != suspicion::none};
   std::optional<header_map> headers = decode_headers(encoded_headers);
-  if (row.integer(column::suspicion) == suspicion::poison) {
-    loan.defect = "the worker crashed or was killed while this message ran alone";
-  } else if (body_size > body_limit) {
-    loan.defect = oversize_reason(body_size, body_limit);
-  } else if (headers_size > max_headers_size) {
+  loan.defect =
+      defect_of(row.integer(column::suspicion) == suspicion::poison, body_size, body_limit);
+  if (loan.defect.empty() && headers_size > max_headers_size) {
     loan.defect = oversize_headers_reason(headers_size);
-  } else if (!headers) {
+  } else if (loan.defect.empty() && !headers) {
     loan.defect = "the message's headers are damaged";
   }
   loan.content.headers = std::move(headers).value_or(header_map{});

@@ -5,16 +5,16 @@ target_include_directories(millrace_queues SYSTEM PRIVATE
   ${MILLRACE_ASIO_INCLUDE_DIR} ${MILLRACE_JSON_INCLUDE_DIR})
 
 target_sources(millrace_queues PRIVATE
+  address.cpp
   connection.cpp
-  delays.cpp
-  endpoint.cpp
+  dead_cursor.cpp
   frame.cpp
-  isolation.cpp
-  letter.cpp
   packing.cpp
+  publisher.cpp
   queue.cpp
-  session.cpp
+  receiver.cpp
   statistics.cpp
+  stomp_message.cpp
   text.cpp
   transaction.cpp
   transport.cpp)

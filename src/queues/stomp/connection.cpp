@@ -1,11 +1,13 @@
 #include "queues/stomp/connection.hpp"
 
 #include <algorithm>
-#include <array>
+#include <iterator>
 #include <utility>
 
+#include "queues/broker/errors.hpp"
 #include "queues/broker/number.hpp"
-#include "queues/broker/session.hpp"
+#include "queues/stomp/address.hpp"
+#include "queues/stomp/error_frame.hpp"
 
 namespace millrace::detail::stomp {
 namespace {
@@ -16,29 +18,29 @@ using std::chrono::milliseconds;
 /// More output than this is written before any is added.
 constexpr std::size_t output_limit = std::size_t{1} << 20U;
 
-steady::duration connect_patience(const broker_address& address) {
-  return std::clamp<steady::duration>(address.heartbeat, 5s, broker_patience);
+steady::duration connect_timeout(const broker_address& address) {
+  return std::clamp<steady::duration>(address.heartbeat, 5s, request_timeout);
 }
 
 /// Without heartbeats, a slow answer is the only sign of a dead link, and gets as long as they
 /// would.
-steady::duration request_patience(const broker_address& address, bool heartbeats) {
-  return heartbeats ? broker_patience : std::max<steady::duration>(3 * address.heartbeat, 5s);
+interval timeout_for(const broker_address& address, const connection_options& options) {
+  if (!options.heartbeats) {
+    return std::max<steady::duration>(3 * address.heartbeat, 5s);
+  }
+  return options.waits_for_room ? interval::forever() : request_timeout;
 }
 
-/// An ERROR frame has no code, and some, as from a broker that is stopping, are worth a new try.
-bool denies_access(std::string_view error) {
-  return std::ranges::any_of(std::array{"password", "authoriz", "authentic"},
-                             [&](auto word) { return error.find(word) != std::string_view::npos; });
+auto belongs_to(const std::string& id) {
+  return [&id](const frame& message) { return message.header("subscription") == id; };
 }
 
 }  // namespace
 
 connection::connection(const endpoint& target, const connection_options& options)
-    : broker_(target.address.printable),
-      patience_(request_patience(target.address, options.heartbeats)),
-      transport_(target.address, target.options.ca_file,
-                 steady::now() + connect_patience(target.address), options.abandoned),
+    : broker_(target.name()),
+      timeout_(timeout_for(target.address, options)),
+      transport_(target, steady::now() + connect_timeout(target.address), options.abandoned),
       parser_({.body = options.body_in_memory, .spooled_body = longest_stomp_body}) {
   log_in(target.address, options.heartbeats);
 }
@@ -54,7 +56,7 @@ void connection::log_in(const broker_address& address, bool heartbeats) {
     hello.headers.insert({{"login", address.user}, {"passcode", address.password}});
   }
   send(hello);
-  await([&] { return !greeting_.command.empty(); }, connect_patience(address));
+  await([&] { return !greeting_.command.empty(); }, connect_timeout(address));
 
   // The window, browsing and the fate of a refused message are all outside the specification.
   if (greeting_.header("version") != "1.2" ||
@@ -62,6 +64,7 @@ void connection::log_in(const broker_address& address, bool heartbeats) {
     throw queue_error(broker_ + " is not ActiveMQ Classic with STOMP 1.2: it calls itself '" +
                       std::string(greeting_.header("server")) + "'");
   }
+  encoding_ = encoding_of(greeting_.header("server"));
   parser_.expect_line_feed_after_frames();
 
   const std::string_view agreed = greeting_.header("heart-beat");
@@ -78,7 +81,7 @@ void connection::send(const frame& request) {
 }
 
 void connection::flush() {
-  await([&] { return transport_.unwritten() == 0; }, patience_);
+  await([&] { return transport_.unwritten() == 0; }, timeout_);
 }
 
 void connection::send_tracked(frame request) {
@@ -88,14 +91,20 @@ void connection::send_tracked(frame request) {
 }
 
 void connection::confirm() {
-  await([&] { return receipts_due_ == 0; }, patience_);
+  await([&] { return receipts_due_ == 0; }, timeout_);
+}
+
+// Frames are handled in order, so any receipt will do, such as that of an empty transaction.
+void connection::sync() {
+  const header_map empty{{"transaction", next_name()}};
+  send({"BEGIN", empty});
+  send_tracked({"ABORT", empty});
+  confirm();
 }
 
 std::string connection::subscribe(std::string destination, std::size_t prefetch, header_map extra) {
-  // The broker reads a Java int, and takes a number that doesn't fit for its default.
-  prefetch = std::min<std::size_t>(prefetch, 32766);
   std::string id = next_name();
-  inboxes_.try_emplace(id);
+  subscriptions_.insert(id);
   extra.insert({{"id", id},
                 {"destination", std::move(destination)},
                 {"ack", "client-individual"},
@@ -105,25 +114,36 @@ std::string connection::subscribe(std::string destination, std::size_t prefetch,
 }
 
 void connection::unsubscribe(const std::string& id) {
-  inboxes_.erase(id);
+  subscriptions_.erase(id);
+  std::erase_if(inbox_, belongs_to(id));
   send({"UNSUBSCRIBE", {{"id", id}}});
 }
 
 std::vector<frame> connection::take(const std::string& id) {
-  return std::exchange(inboxes_.at(id), {});
+  const auto its = std::ranges::stable_partition(inbox_, std::not_fn(belongs_to(id)));
+  std::vector<frame> taken(std::move_iterator(its.begin()), std::move_iterator(its.end()));
+  inbox_.erase(its.begin(), its.end());
+  return taken;
 }
 
-std::vector<frame> connection::take_within(const std::string& id, steady::duration limit) {
-  for (const auto deadline = steady::now() + limit;
-       inboxes_.at(id).empty() && steady::now() < deadline;) {
+std::vector<frame> connection::take_all() {
+  return std::exchange(inbox_, {});
+}
+
+bool connection::await_message(const std::string& id, steady::duration limit) {
+  for (const auto deadline = steady::now() + limit; !has_message(id) && steady::now() < deadline;) {
     step(deadline);
   }
-  return take(id);
+  return has_message(id);
 }
 
 std::vector<frame> connection::take_some(const std::string& id) {
-  await([&] { return !inboxes_.at(id).empty(); }, patience_);
+  await([&] { return has_message(id); }, timeout_);
   return take(id);
+}
+
+bool connection::has_message(const std::string& id) const {
+  return std::ranges::any_of(inbox_, belongs_to(id));
 }
 
 bool connection::finds_message(std::string_view queue, std::string_view selector) {
@@ -139,9 +159,7 @@ bool connection::finds_message(std::string_view queue, std::string_view selector
 
 void connection::wait(steady::time_point deadline) {
   flush();  // Or a steady stream of interrupts could keep acknowledgements here.
-  const auto has_mail = [](const auto& inbox) { return !inbox.second.empty(); };
-  while (!transport_.take_interrupt() && std::ranges::none_of(inboxes_, has_mail) &&
-         steady::now() < deadline) {
+  while (!transport_.take_interrupt() && inbox_.empty() && steady::now() < deadline) {
     step(deadline);
   }
 }
@@ -151,15 +169,28 @@ void connection::disconnect() {
   confirm();
 }
 
+// A failure shows only in the transfer after the one that met it.
+void connection::keep_alive() {
+  step(steady::now());
+  step(steady::now());
+}
+
+void connection::hang_up() noexcept try {
+  send({"DISCONNECT"});
+  step(steady::now());
+} catch (const std::exception&) {
+  return;  // It is gone already.
+}
+
 void connection::write(std::string_view bytes) {
   transport_.write(bytes);
   last_written_ = steady::now();
 }
 
-void connection::await(const std::function<bool()>& done, steady::duration patience) {
-  for (auto deadline = steady::now() + patience; !done();) {
+void connection::await(const std::function<bool()>& done, interval timeout) {
+  for (auto deadline = timeout.after(steady::now()); !done();) {
     if (step(deadline)) {
-      deadline = steady::now() + patience;
+      deadline = timeout.after(steady::now());
     } else if (steady::now() >= deadline) {
       transport_.fail("it did not answer in time, as happens when its store or memory is full");
     }
@@ -205,23 +236,34 @@ std::string_view connection::transfer(steady::time_point deadline) try {
 void connection::dispatch(frame arrived) {
   if (arrived.command == "MESSAGE") {
     // One for a subscription that has ended is back with the broker already.
-    if (const auto inbox = inboxes_.find(arrived.header("subscription")); inbox != inboxes_.end()) {
-      inbox->second.push_back(std::move(arrived));
+    if (subscriptions_.contains(arrived.header("subscription"))) {
+      inbox_.push_back(std::move(arrived));
     }
   } else if (arrived.command == "RECEIPT" && receipts_due_ != 0) {
     --receipts_due_;
   } else if (arrived.command == "CONNECTED") {
     greeting_ = std::move(arrived);
   } else if (arrived.command == "ERROR") {
-    const std::string said(arrived.header("message"));
-    if (denies_access(said)) {
-      const bool at_login = greeting_.command.empty();
-      throw queue_error(broker_ + (at_login ? " refused the login: " : " denied access: ") + said);
-    }
-    transport_.fail("it reported an error: " + said);
+    report(arrived);
   } else {
     transport_.fail("it sent an unexpected " + arrived.command + " frame");
   }
+}
+
+void connection::report(const frame& error) const {
+  const std::string said(error.header("message"));
+  switch (kind_of(error)) {
+    case error_kind::denied:
+      throw queue_error(broker_ +
+                        (greeting_.command.empty() ? " refused the login: " : " denied access: ") +
+                        said);
+    case error_kind::too_large:
+      throw message_too_large(broker_ +
+                              " refused a message that is over its maxFrameSize: " + said);
+    case error_kind::other:
+      break;
+  }
+  throw request_failed(connection_lost::in_use(broker_, "it reported an error: " + said));
 }
 
 }  // namespace millrace::detail::stomp

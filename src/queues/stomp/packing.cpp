@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "queues/broker/marks.hpp"
+#include "queues/broker/retry_metadata.hpp"
 #include "queues/stomp/frame.hpp"
 #include "queues/stomp/text.hpp"
 
@@ -44,7 +44,7 @@ bool travels_as_is(std::string_view name, std::string_view value) {
 }
 
 std::string piece_name(std::size_t index) {
-  return std::string(mark_prefix) + "packed_" + std::to_string(index);
+  return std::string(reserved_prefix) + "packed_" + std::to_string(index);
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "queues/stomp/text.hpp"
 
+#include <array>
+#include <sstream>
+
 #include <openssl/asn1.h>
 #include <openssl/crypto.h>
 #include <openssl/err.h>
@@ -96,6 +99,18 @@ std::string to_java_text(std::string_view text) {
     }
   }
   return java;
+}
+
+text_encoding encoding_of(std::string_view server) {
+  using version = std::array<unsigned, 3>;
+  version found{};
+  char dot = 0;
+  std::istringstream numbers{std::string(server.substr(server.find('/') + 1))};
+  if (!(numbers >> found[0] >> dot >> found[1] >> dot >> found[2])) {
+    return text_encoding::utf8;
+  }
+  const version first_fixed = found[0] < 6 ? version{5, 18, 6} : version{6, 1, 4};
+  return found < first_fixed ? text_encoding::java : text_encoding::utf8;
 }
 
 std::string to_hex(std::string_view bytes) {

@@ -14,6 +14,12 @@ namespace millrace::detail::stomp {
 /// The reverse. The result can be sent without a content-length, and a Java client can read it.
 [[nodiscard]] std::string to_java_text(std::string_view text);
 
+/// How a broker reads the body of a text that is sent to it.
+enum class text_encoding { java, utf8 };
+
+/// From a CONNECTED frame's server header, such as "ActiveMQ/5.18.6". AMQ-8398 changed it.
+[[nodiscard]] text_encoding encoding_of(std::string_view server);
+
 [[nodiscard]] std::string to_hex(std::string_view bytes);
 
 /// Empty unless `hex` is an even number of hexadecimal digits.

@@ -23,9 +23,6 @@ void transaction::commit() {
     link_.send_tracked(joined({"COMMIT"}));
     link_.confirm();
   }
-  for (std::string& ack : refused_) {
-    link_.send({"NACK", {{"id", std::move(ack)}}});
-  }
 }
 
 frame transaction::joined(frame request) {
@@ -38,14 +35,9 @@ frame transaction::joined(frame request) {
 }
 
 // After any other refusal of a send, the broker would commit the rest. Its ERROR comes before the
-// receipt of a later frame, for which an empty transaction will do.
+// receipt of a later frame.
 void transaction::await_refusals() {
-  if (!last_send_tracked_) {
-    const header_map empty{{"transaction", link_.next_name()}};
-    link_.send({"BEGIN", empty});
-    link_.send_tracked({"ABORT", empty});
-  }
-  link_.confirm();
+  last_send_tracked_ ? link_.confirm() : link_.sync();
 }
 
 }  // namespace millrace::detail::stomp

@@ -25,9 +25,6 @@ class transaction {
 
   void acknowledge(std::string ack) { acknowledged_.push_back(std::move(ack)); }
 
-  /// Has the broker move a message to its own dead-letter queue, after the commit.
-  void refuse(std::string ack) { refused_.push_back(std::move(ack)); }
-
   /// Returns once all is durable. With nothing to do, it sends nothing.
   void commit();
 
@@ -40,7 +37,6 @@ class transaction {
   std::set<std::string> destinations_;
   bool last_send_tracked_ = true;
   std::vector<std::string> acknowledged_;
-  std::vector<std::string> refused_;
 };
 
 }  // namespace millrace::detail::stomp

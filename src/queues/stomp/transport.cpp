@@ -15,7 +15,7 @@
 #include <asio/post.hpp>
 #include <asio/ssl/stream.hpp>
 
-#include "queues/broker/session.hpp"
+#include "queues/broker/errors.hpp"
 #include "queues/broker/tls.hpp"
 
 namespace millrace::detail::stomp {
@@ -24,14 +24,14 @@ using asio::ip::tcp;
 
 class transport::stream {
  public:
-  stream(const broker_address& address, const std::string& ca_file, steady::time_point deadline,
-         const std::stop_token& abandoned)
-      : broker_(address.printable),
+  stream(const endpoint& target, steady::time_point deadline, const std::stop_token& abandoned)
+      : broker_(target.name()),
         abandoned_(abandoned),
         on_abandon_(abandoned, [this] { interrupt(); }) {
+    const broker_address& address = target.address;
     if (address.tls) {
       tls_context_.emplace(asio::ssl::context::tls_client);
-      require_verified_peer(tls_context_->native_handle(), address.host, ca_file);
+      require_verified_peer(tls_context_->native_handle(), address.host, target.options.ca_file);
       tls_.emplace(socket_, *tls_context_);
     }
     connect(address, deadline);
@@ -66,8 +66,8 @@ class transport::stream {
   bool take_interrupt() { return std::exchange(interrupted_, false); }
 
   [[noreturn]] void fail(std::string_view cause) const {
-    throw connected_ ? connection_lost::in_use(broker_, cause)
-                     : connection_lost::connecting(broker_, cause);
+    throw connection_lost(connected_ ? connection_lost::in_use(broker_, cause)
+                                     : connection_lost::connecting(broker_, cause));
   }
 
  private:
@@ -112,17 +112,17 @@ class transport::stream {
     const auto candidates = tcp::resolver(io_).resolve(address.host, std::to_string(address.port),
                                                        tcp::resolver::numeric_service, error);
     for (const auto& candidate : candidates) {
-      const tcp::endpoint endpoint = candidate.endpoint();
+      const tcp::endpoint peer = candidate.endpoint();
       // Asio's own sockets pass to child processes, which would keep a dead worker's messages held.
-      const int descriptor = ::socket(endpoint.protocol().family(), SOCK_STREAM | SOCK_CLOEXEC, 0);
+      const int descriptor = ::socket(peer.protocol().family(), SOCK_STREAM | SOCK_CLOEXEC, 0);
       if (descriptor < 0) {
         error.assign(errno, asio::system_category());
         continue;
       }
-      socket_ = tcp::socket(io_, endpoint.protocol(), descriptor);
+      socket_ = tcp::socket(io_, peer.protocol(), descriptor);
       socket_.set_option(tcp::no_delay(true));
       error = complete(deadline, "it did not answer in time",
-                       [&](auto done) { socket_.async_connect(endpoint, done); });
+                       [&](auto done) { socket_.async_connect(peer, done); });
       if (!error) {
         return;
       }
@@ -200,9 +200,9 @@ class transport::stream {
   std::stop_callback<std::function<void()>> on_abandon_;
 };
 
-transport::transport(const broker_address& address, const std::string& ca_file,
-                     steady::time_point deadline, const std::stop_token& abandoned)
-    : stream_(std::make_unique<stream>(address, ca_file, deadline, abandoned)) {}
+transport::transport(const endpoint& target, steady::time_point deadline,
+                     const std::stop_token& abandoned)
+    : stream_(std::make_unique<stream>(target, deadline, abandoned)) {}
 
 transport::~transport() = default;
 

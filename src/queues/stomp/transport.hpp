@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "queues/broker/address.hpp"
+#include "queues/broker/endpoint.hpp"
 
 namespace millrace::detail::stomp {
 
@@ -22,8 +22,7 @@ using steady = std::chrono::steady_clock;
 /// Thread safety: one thread at a time, except for interrupt.
 class transport {
  public:
-  transport(const broker_address& address, const std::string& ca_file, steady::time_point deadline,
-            const std::stop_token& abandoned);
+  transport(const endpoint& target, steady::time_point deadline, const std::stop_token& abandoned);
   ~transport();
 
   void write(std::string_view bytes);

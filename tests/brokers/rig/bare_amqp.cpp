@@ -59,10 +59,13 @@ void bare_amqp::remove(const std::string& queue) {
 }
 
 void bare_amqp::remove_with_side_queues(const std::string& queue) {
-  for (const std::string& side : detail::amqp::topology(queue).side_queues()) {
-    remove(side);
+  const detail::endpoint target{.queue = queue};
+  const detail::amqp::topology queues(target);
+  std::vector<std::string> all = queues.delay_queues();
+  all.insert(all.end(), {queues.isolated(), queues.dead(), queues.uptime(), queue});
+  for (const std::string& each : all) {
+    remove(each);
   }
-  remove(queue);
 }
 
 void bare_amqp::publish(const std::string& queue, const std::string& body,

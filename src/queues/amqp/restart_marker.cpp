@@ -1,0 +1,58 @@
+#include "queues/amqp/restart_marker.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "queues/amqp/topology.hpp"
+
+namespace millrace::detail::amqp {
+
+// Where there can be no marker every flag is believed, or a deadly message would never be found.
+restart_marker::restart_marker(connection& link, const endpoint& target, const queue_depth& backlog,
+                               std::stop_token abandoned)
+    : target_(target), abandoned_(std::move(abandoned)) {
+  const std::string queue = topology(target).uptime();
+  std::array arguments{text_field("x-queue-type", "classic"), number_field("x-max-length", 1)};
+  amqp_queue_declare_t request{};
+  request.queue = bytes(queue);
+  request.durable = 1;
+  request.arguments = table(arguments);
+  if (const auto why = link.ask(AMQP_QUEUE_DECLARE_METHOD, &request)) {
+    target.options.log("without the queue '" + queue +
+                       "', a crash of the broker may cost every message an attempt: " + why->text);
+    return;
+  }
+  missing_ = link.depth(queue).value_or(queue_depth{}).ready == 0;
+  if (missing_ && backlog.ready > 0) {
+    lowest_believed_ = std::numeric_limits<unsigned>::max();
+  }
+}
+
+redelivery restart_marker::explain(const amqp_message& arrived) {
+  if (arrived.redelivered != redelivery::none) {
+    const bool believed = arrived.has_delivery_count || arrived.priority >= lowest_believed_;
+    return believed ? redelivery::holder_lost : redelivery::unexplained;
+  }
+  lowest_believed_ = std::min(lowest_believed_, arrived.priority);
+  if (std::exchange(missing_, false)) {
+    set();
+  }
+  return redelivery::none;
+}
+
+// On a connection of its own, which the broker may block. If this fails the next crash goes
+// uncounted, and the worker after it tries again.
+void restart_marker::set() const try {
+  connection link(target_, abandoned_);
+  link.publish(topology(target_).uptime(), encoded({}), {});
+  link.await_confirmations_unless_blocked();
+  if (link.unconfirmed() == 0) {
+    link.hang_up();
+  }
+} catch (const queue_error& error) {
+  target_.options.log(std::string("can't record that the broker is up: ") + error.what());
+}
+
+}  // namespace millrace::detail::amqp

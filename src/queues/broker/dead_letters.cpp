@@ -1,0 +1,99 @@
+#include "queues/broker/dead_letters.hpp"
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "queues/broker/copy_writer.hpp"
+
+namespace millrace::detail {
+namespace {
+
+/// Puts the letters that are stored in parts together again.
+class part_collector {
+ public:
+  /// Returns the whole body once every part of it has been added.
+  std::optional<std::string> add(const body_part& part, std::string piece) {
+    std::map<std::size_t, std::string>& pieces = letters_[part.letter];
+    pieces.emplace(part.index, std::move(piece));
+    if (pieces.size() < part.count) {
+      return std::nullopt;
+    }
+    std::string body;
+    for (const auto& [index, each] : pieces) {
+      body += each;
+    }
+    letters_.erase(part.letter);
+    return body;
+  }
+
+ private:
+  // A letter stays incomplete if its worker died while storing it. The original was kept then.
+  std::map<std::string, std::map<std::size_t, std::string>> letters_;
+};
+
+message_copy unchanged(const message_ptr& letter) {
+  return {.original = letter, .metadata = letter->metadata, .to = queue_role::dead};
+}
+
+/// The stub of a message with a gap has nothing in it to run.
+bool can_run_as_it_is(const received_message& letter) {
+  return letter.gap.empty() && !letter.metadata.part;
+}
+
+}  // namespace
+
+void list_dead_letters(const dead_letter_cursor& run,
+                       const std::function<void(const dead_letter&)>& visit) {
+  part_collector parts;
+  const auto show = [&](const message_ptr& letter) {
+    const retry_metadata& metadata = letter->metadata;
+    if (auto body = metadata.part ? parts.add(*metadata.part, letter->body()) : letter->body()) {
+      visit({.content = {.body = std::move(*body),
+                         .headers = letter->headers,
+                         .id = metadata.id,
+                         .attempt = metadata.attempt},
+             .reason = metadata.reason});
+    }
+  };
+  run({.replace = unchanged, .replaced = show});
+}
+
+std::uint64_t retry_dead_letters(const dead_letter_cursor& run, const broker_client& client) {
+  std::uint64_t revived = 0;
+  part_collector parts;
+  std::set<std::string> superseded;
+  copy_writer writer(client);
+
+  const auto revive = [](const message_ptr& letter) {
+    return can_run_as_it_is(*letter)
+               ? message_copy{.original = letter, .metadata = letter->metadata.revived()}
+               : unchanged(letter);
+  };
+  const auto count_or_reassemble = [&](const message_ptr& letter) {
+    const std::optional<body_part>& part = letter->metadata.part;
+    if (!part) {
+      revived += can_run_as_it_is(*letter) ? 1U : 0U;
+    } else if (auto body = parts.add(*part, letter->body())) {
+      const message_copy whole{
+          .original = letter, .metadata = letter->metadata.revived(), .body = std::move(body)};
+      if (writer.store_whole(whole)) {
+        superseded.insert(part->letter);
+        ++revived;
+      }
+    }
+  };
+  run({.replace = revive, .replaced = count_or_reassemble});
+
+  if (!superseded.empty()) {
+    run({.replace = [&](const message_ptr& letter) {
+      const std::optional<body_part>& part = letter->metadata.part;
+      return part && superseded.contains(part->letter) ? std::nullopt
+                                                       : std::optional(unchanged(letter));
+    }});
+  }
+  return revived;
+}
+
+}  // namespace millrace::detail

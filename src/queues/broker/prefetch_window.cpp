@@ -1,0 +1,149 @@
+#include "queues/broker/prefetch_window.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace millrace::detail {
+namespace {
+
+/// Every broker can count this far.
+constexpr std::size_t most_prefetch = 32766;
+
+/// How many subscriptions a window is cut into, where loans end with their subscription.
+constexpr std::size_t small_subscriptions = 64;
+
+std::size_t divided_up(std::size_t dividend, std::size_t divisor) {
+  return (dividend + divisor - 1) / divisor;
+}
+
+}  // namespace
+
+void prefetch_window::fit(std::size_t size) {
+  collect();
+  shrink_to(loans_ == 0 && fragmented(size) ? 0 : size);
+  if (closing_ > 0) {
+    remove_closing();
+  } else if (!finished_.empty()) {
+    link_.acknowledge(finished_);
+    finished_.clear();
+  }
+  grow_to(size);
+}
+
+std::vector<message_ptr> prefetch_window::take_arrivals() {
+  collect();
+  return std::exchange(arrivals_, {});
+}
+
+void prefetch_window::acknowledge(message_ptr finished) {
+  abandon(*finished);
+  finished_.push_back(std::move(finished));
+}
+
+void prefetch_window::abandon(const received_message& unwanted) {
+  if (unwanted.source != queue_role::main) {
+    return;
+  }
+  prefetch_subscription& lender = subscriptions_.at(unwanted.subscription);
+  --lender.loans;
+  --loans_;
+  if (lender.state == phase::cancelled) {
+    --cancelled_;
+    if (lender.loans == 0) {
+      subscriptions_.erase(unwanted.subscription);
+    }
+  }
+}
+
+void prefetch_window::collect() {
+  for (message_ptr& each : link_.take()) {
+    if (each->source == queue_role::main) {
+      // A message may come after its subscription was cancelled and forgotten.
+      prefetch_subscription& lender = subscriptions_[each->subscription];
+      ++lender.loans;
+      ++loans_;
+      cancelled_ += lender.state == phase::cancelled ? 1 : 0;
+    }
+    arrivals_.push_back(std::move(each));
+  }
+}
+
+// A full subscription is left open: it brings nothing until one of its loans ends, and another's
+// may end first.
+void prefetch_window::shrink_to(std::size_t size) {
+  const auto has_room = [](const auto& each) {
+    return each.second.state == phase::open && each.second.loans < each.second.size;
+  };
+  while (open_ > 0 && open_ + cancelled_ > size) {
+    const auto chosen = std::ranges::min_element(subscriptions_, {}, [&](const auto& each) {
+      return std::tuple(!has_room(each), each.second.loans, each.second.size);
+    });
+    if (!has_room(*chosen)) {
+      return;
+    }
+    auto& [id, ending] = *chosen;
+    open_ -= ending.size;
+    if (!loans_outlive_subscription_) {
+      ending.state = phase::closing;
+      closing_ += ending.size;
+      continue;
+    }
+    link_.unsubscribe(id);
+    ending.state = phase::cancelled;
+    cancelled_ += ending.loans;
+    if (ending.loans == 0) {
+      subscriptions_.erase(chosen);
+    }
+    collect();
+  }
+}
+
+// A subscription must be empty when it ends, yet emptying it makes the broker fill it again.
+void prefetch_window::remove_closing() {
+  const auto removable = [](const auto& each) {
+    return each.second.state == phase::closing && each.second.loans == 0;
+  };
+  const bool pausing = std::ranges::any_of(subscriptions_, removable);
+  if (pausing) {
+    link_.pause();
+    collect();
+  }
+  const auto sendable = std::ranges::stable_partition(finished_, [&](const message_ptr& each) {
+    const auto lender = subscriptions_.find(each->subscription);
+    return lender != subscriptions_.end() && lender->second.state == phase::closing &&
+           lender->second.loans > 0;
+  });
+  link_.acknowledge(sendable);
+  finished_.erase(sendable.begin(), sendable.end());
+  if (pausing) {
+    for (const auto& each : subscriptions_) {
+      if (removable(each)) {
+        link_.unsubscribe(each.first);
+        closing_ -= each.second.size;
+      }
+    }
+    std::erase_if(subscriptions_, removable);
+    link_.resume();
+  }
+}
+
+void prefetch_window::grow_to(std::size_t size) {
+  while (capacity() < size) {
+    const std::size_t more = std::min(size - capacity(), largest_prefetch(size));
+    subscriptions_[link_.subscribe(more)] = {.state = phase::open, .size = more};
+    open_ += more;
+  }
+}
+
+std::size_t prefetch_window::largest_prefetch(std::size_t size) const {
+  const std::size_t pieces = loans_outlive_subscription_ ? 1 : small_subscriptions;
+  return std::clamp<std::size_t>(divided_up(size, pieces), 1, most_prefetch);
+}
+
+/// Whether it is made up otherwise than a new window of this size would be.
+bool prefetch_window::fragmented(std::size_t size) const {
+  return capacity() == size && subscriptions_.size() != divided_up(size, largest_prefetch(size));
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "queues/broker/message.hpp"
+
+namespace millrace::detail {
+
+/// Decides whether a redelivered message is charged with a crash.
+///
+/// A worker that lost its connection knows that it did not crash, but not all that was on its way
+/// to it. So it excuses as many redeliveries as the broker could have lent. Excusing another
+/// worker's crash by mistake only lets that message cause one more.
+///
+/// Thread safety: one thread at a time.
+class redelivery_policy {
+ public:
+  /// `overdue`, if any, may have caused the loss by being held so long. Unless it is charged, it
+  /// could do so for ever.
+  void connection_lost(std::size_t lent, const received_message* overdue) {
+    excuses_ = std::max(excuses_, lent);
+    if (overdue != nullptr) {
+      overdue_ = fingerprint(*overdue);
+    }
+  }
+
+  /// Call it once for each arrival that is flagged as redelivered.
+  [[nodiscard]] bool charges(const received_message& returned) {
+    const bool excused = excuses_ > 0;
+    excuses_ -= excused ? 1 : 0;
+    if (overdue_ && *overdue_ == fingerprint(returned)) {
+      overdue_.reset();
+      return true;
+    }
+    return !excused && returned.redelivered == redelivery::holder_lost;
+  }
+
+ private:
+  /// Not the id, which is made up afresh for a message that came without one.
+  static std::size_t fingerprint(const received_message& any) {
+    return std::hash<std::string>()(any.body());
+  }
+
+  std::size_t excuses_ = 0;
+  std::optional<std::size_t> overdue_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,293 @@
+#include "queues/broker/session.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "queues/poison.hpp"
+
+namespace millrace::detail {
+namespace {
+
+/// How often to look at copies that are not stored yet.
+constexpr std::chrono::milliseconds backlog_tick{20};
+
+// The most that is held beside the window while the broker stores nothing.
+constexpr std::size_t most_held_copies = 1000;
+constexpr std::size_t most_held_bytes = std::size_t{64} << 20U;
+
+/// A suspect runs only once its crash is on record, or it could crash workers without end.
+bool can_run_in_place(const message_copy& copy) {
+  return (copy.to == queue_role::main || copy.to == queue_role::delayed) &&
+         !copy.metadata.suspect && copy.original->source != queue_role::isolated;
+}
+
+std::string text_of(const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const std::exception& thrown) {
+  return thrown.what();
+}
+
+}  // namespace
+
+session::session(const broker_client& client, session_history& history,
+                 const std::stop_token& abandoned)
+    : client_(client),
+      history_(history),
+      link_(client.open_receiver(abandoned)),
+      window_(*link_, client.target.traits),
+      republisher_(client, [this] { interrupt(); }) {}
+
+void session::settle(std::span<const settlement> settled) {
+  for (const settlement& how : settled) {
+    auto held = loans_.extract(how.receipt);
+    if (held.empty()) {
+      continue;
+    }
+    quarantine_.release(how.receipt);
+    if (how.outcome == verdict::acknowledge) {
+      window_.acknowledge(std::move(held.mapped().original));
+    } else {
+      replace(std::move(held.mapped()), how);
+    }
+  }
+}
+
+std::vector<delivery> session::wait() {
+  advance();
+  if (failure_ && loans_.empty()) {
+    close();
+  }
+  if (!can_deliver()) {
+    wait_for_news(wanted_ > 0 && !failure_ ? link_->poll_side_queues() : steady::time_point::max());
+  }
+  if (!can_deliver()) {
+    return {};
+  }
+  if (std::exchange(needs_sync_, false)) {
+    link_->sync();
+  }
+  return std::exchange(ready_, {});
+}
+
+bool session::isolate(std::uint64_t receipt) {
+  const auto found = loans_.find(receipt);
+  if (found == loans_.end() || found->second.original->source == queue_role::isolated) {
+    return found != loans_.end();
+  }
+  if (failure_ || backlog_.stalled) {
+    return false;
+  }
+  loan suspect = std::move(loans_.extract(found).mapped());
+  message_copy copy =
+      quarantine_.admit(receipt, std::move(suspect.original), std::move(suspect.metadata));
+  const std::string claim = copy.claim;
+  republisher_.submit(std::move(copy));
+  for (advance(); !republisher_.idle() && !backlog_.stalled;) {
+    wait_for_news(steady::time_point::max());
+  }
+  if (republisher_.idle()) {
+    link_->sync();
+    link_->fetch_isolated(claim);
+    advance();
+  }
+  if (!loans_.contains(receipt)) {
+    quarantine_.release(receipt);  // Whoever finds the copy returns it to the main queue.
+  }
+  return loans_.contains(receipt);
+}
+
+bool session::drained() {
+  const auto holds_nothing = [&] {
+    advance();
+    return loans_.empty() && republisher_.idle() && !failure_;
+  };
+  drain_detector& drain = history_.drain;
+  return drain.look(holds_nothing() && !drain.expecting(steady::now()) && link_->looks_empty() &&
+                    holds_nothing());
+}
+
+void session::close() {
+  closing_ = true;
+  give_back_unseen();
+  // What the consumer left unsettled goes back as if the worker had died.
+  for (const auto& [receipt, unsettled] : std::exchange(loans_, {})) {
+    window_.abandon(*unsettled.original);
+  }
+  if (!finish_moves()) {
+    client_.target.options.log(client_.target.name() + " takes back " +
+                               std::to_string(backlog_.count) +
+                               " messages whose copies it did not store; they will run again");
+    for (const message_ptr& original : republisher_.originals()) {
+      window_.abandon(*original);
+    }
+    window_.fit(0);
+    link_->sync();
+  }
+  link_->close();
+  if (failure_) {
+    std::rethrow_exception(failure_);
+  }
+}
+
+void session::record_loss(const connection_lost& loss) {
+  const auto now = steady::now();
+  const bool overdue =
+      !loans_.empty() && (dynamic_cast<const delivery_timeout*>(&loss) != nullptr ||
+                          now - loans_.begin()->second.began >= client_.timeouts.long_loan);
+  const std::size_t held = loans_.size() + backlog_.count;
+  history_.redeliveries.connection_lost(std::max(held, window_.capacity()),
+                                        overdue ? loans_.begin()->second.original.get() : nullptr);
+  history_.drain.expect_returns(held, now + 3 * client_.target.address.heartbeat);
+}
+
+/// Acts on all that has happened, and sends all that is waiting.
+void session::advance() {
+  for (const republisher::result& done : republisher_.take_results()) {
+    conclude(done);
+  }
+  backlog_ = republisher_.waiting();
+  if (backlog_.stalled && room() > 0) {
+    run_retries_in_place();
+  }
+  window_.fit(room());
+  for (const message_ptr& each : window_.take_arrivals()) {
+    receive(each);
+  }
+}
+
+void session::conclude(const republisher::result& done) {
+  const message_copy& copy = done.copy;
+  needs_sync_ = unrecorded_crashes_.erase(copy.original) != 0 || needs_sync_;
+  if (done.error) {
+    window_.abandon(*copy.original);
+    if (!failure_) {
+      failure_ = done.error;
+      client_.target.options.log(text_of(failure_) + "; stopping once the other jobs have ended");
+    }
+    return;
+  }
+  last_stored_ = steady::now();
+  if (copy.to == queue_role::delayed) {
+    link_->expect_retry(copy.delay.after(last_stored_));
+    history_.drain.expect_retry(copy.delay.after(last_stored_ + client_.timeouts.transit));
+  }
+  window_.acknowledge(copy.original);
+}
+
+void session::receive(const message_ptr& arrived) {
+  history_.drain.arrived(*arrived);
+  const bool flagged = arrived->redelivered != redelivery::none;
+  if (arrived->source == queue_role::isolated) {
+    if (const auto receipt = quarantine_.claim(*arrived)) {
+      loans_.emplace(*receipt, loan{arrived, arrived->metadata});
+    } else {
+      record_crash(quarantine::evict(arrived, flagged && history_.redeliveries.charges(*arrived)));
+    }
+  } else if (arrived->source == queue_role::delayed && arrived->gap.empty()) {
+    if (!closing_) {  // Or each acknowledgement would bring another.
+      republisher_.submit({.original = arrived, .metadata = arrived->metadata});
+    }
+  } else if (!flagged || !defect_of(*arrived).empty()) {
+    lend(arrived, arrived->metadata);
+  } else if (history_.redeliveries.charges(*arrived)) {
+    record_crash({.original = arrived, .metadata = arrived->metadata.after_crash()});
+  } else {
+    // A copy starts the broker's own count of deliveries afresh.
+    republisher_.submit({.original = arrived, .metadata = arrived->metadata});
+  }
+}
+
+void session::lend(const message_ptr& original, retry_metadata metadata) {
+  const bool fits = original->size <= client_.target.options.max_message_size;
+  ready_.push_back({.content = {.body = fits ? original->body() : std::string(),
+                                .headers = original->headers,
+                                .id = metadata.id,
+                                .attempt = metadata.attempt},
+                    .receipt = ++history_.last_receipt,
+                    .suspect = metadata.suspect,
+                    .defect = defect_of(*original)});
+  loans_.emplace_hint(loans_.end(), history_.last_receipt, loan{original, std::move(metadata)});
+}
+
+void session::replace(loan ended, const settlement& how) {
+  message_copy copy{.original = std::move(ended.original), .metadata = ended.metadata.after(how)};
+  if (!copy.original->gap.empty()) {
+    copy.to = queue_role::dead;
+    copy.metadata.reason = defect_of(*copy.original);
+  } else if (how.outcome == verdict::dead_letter) {
+    copy.to = queue_role::dead;
+  } else if (how.outcome == verdict::retry && how.delay != interval{}) {
+    copy.to = queue_role::delayed;
+    copy.delay = how.delay;
+  }
+  republisher_.submit(std::move(copy));
+}
+
+void session::record_crash(message_copy copy) {
+  unrecorded_crashes_.insert(copy.original);
+  republisher_.submit(std::move(copy));
+}
+
+void session::run_retries_in_place() {
+  for (message_copy& due : republisher_.withdraw_due(can_run_in_place)) {
+    lend(due.original, std::move(due.metadata));
+  }
+  backlog_ = republisher_.waiting();
+}
+
+void session::give_back_unseen() {
+  for (const delivery& unseen : std::exchange(ready_, {})) {
+    const settlement back{.receipt = unseen.receipt, .outcome = verdict::give_back};
+    settle({&back, 1});
+  }
+}
+
+/// Gives back all that still arrives, until the broker has every copy and every acknowledgement.
+/// False if it has stopped storing copies.
+bool session::finish_moves() {
+  last_stored_ = steady::now();
+  while (steady::now() < last_stored_ + client_.timeouts.close) {
+    advance();
+    give_back_unseen();
+    if (republisher_.idle()) {
+      link_->sync();
+      advance();
+      give_back_unseen();
+    }
+    if (republisher_.idle()) {
+      return true;
+    }
+    link_->wait(steady::now() + backlog_tick);
+  }
+  return false;
+}
+
+void session::wait_for_news(steady::time_point deadline) {
+  link_->wait(republisher_.idle() ? deadline : std::min(deadline, steady::now() + backlog_tick));
+  advance();
+}
+
+/// While a suspect runs alone nothing new is taken, which its crash would only cost an attempt.
+std::size_t session::room() const {
+  if (wanted_ == 0 || closing_ || failure_ || quarantine_.occupied()) {
+    return 0;
+  }
+  const bool extended = backlog_.stalled && backlog_.bytes <= most_held_bytes;
+  return wanted_ + (extended ? std::min(backlog_.count, most_held_copies) : 0);
+}
+
+bool session::can_deliver() const {
+  return !ready_.empty() && (unrecorded_crashes_.empty() || backlog_.stalled);
+}
+
+std::string session::defect_of(const received_message& original) const {
+  if (!original.gap.empty()) {
+    return original.gap;
+  }
+  const endpoint& target = client_.target;
+  const bool poison = original.metadata.poison();
+  return detail::defect_of(poison, original.size, target.options.max_message_size)
+      .append(poison ? target.traits.poison_hint : "");
+}
+
+}  // namespace millrace::detail

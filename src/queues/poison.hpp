@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "queues/size_limit.hpp"
+
+namespace millrace::detail {
+
+/// The defect of a poison message: one that was isolated and never settled.
+inline constexpr std::string_view poison_reason =
+    "the worker crashed, was killed or was cut off while this message ran alone";
+
+/// Why no handler may see a message, as far as every kind of queue agrees. Empty if one may.
+[[nodiscard]] inline std::string defect_of(bool poison, std::size_t body_size,
+                                           std::size_t body_limit) {
+  if (poison) {
+    return std::string(poison_reason);
+  }
+  return body_size > body_limit ? oversize_reason(body_size, body_limit) : std::string();
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <millrace/interval.hpp>
+#include <millrace/queue.hpp>
+
+#include "queues/broker/message.hpp"
+#include "queues/stomp/frame.hpp"
+#include "queues/stomp/text.hpp"
+
+namespace millrace::detail::stomp {
+
+/// On a delayed or isolated message: when any worker may return it to the main queue, as jms_time.
+inline constexpr const char* due_header = "millrace_due";
+/// Leaves out the notes that workers of the first release put in the isolated queue.
+inline constexpr const char* any_due = "millrace_due IS NOT NULL";
+/// On an isolated message: its claim.
+inline constexpr const char* claim_header = "millrace_claim";
+/// On a copy of a dead letter: which pass over the dead letters made it.
+inline constexpr const char* pass_header = "millrace_pass";
+
+/// The time of day, `ahead` from now, as JMS counts it.
+[[nodiscard]] std::string jms_time(interval ahead = {});
+
+/// Throws queue_error for a message that the broker would not take, or not give back as it is.
+void require_sendable(const message& fresh);
+
+/// The frame that adds `fresh` to a queue, as a persistent JMS bytes message.
+[[nodiscard]] frame first_send(const message& fresh, std::string_view queue);
+
+/// A JMS message, as it arrived in a MESSAGE frame.
+class stomp_message final : public received_message {
+ public:
+  explicit stomp_message(frame arrived, queue_role from = queue_role::main);
+
+  /// Every message that this client is handed is one that it made.
+  [[nodiscard]] static const stomp_message& of(const message_ptr& ours) {
+    return static_cast<const stomp_message&>(*ours);
+  }
+
+  [[nodiscard]] std::string body() const override;
+
+  [[nodiscard]] const std::string& ack() const { return ack_; }
+  [[nodiscard]] std::string_view pass() const;
+
+  /// What of it is missing, if it has a gap.
+  [[nodiscard]] const std::string& flaw() const { return frame_.flaw; }
+
+  /// Whether it is the dead copy of a message with a gap, so that it never had a body to lose.
+  [[nodiscard]] bool is_stub() const {
+    return !frame_.sized && size == 0 && !metadata.reason.empty();
+  }
+
+  /// The frame that adds `copy` of this to `queue`, as the same kind of JMS message.
+  ///
+  /// A dead letter never expires and has no priority, so that dead letters keep their order. If
+  /// there is a gap it has no body either, and can't be mistaken for the message.
+  [[nodiscard]] frame send_for(const message_copy& copy, std::string_view queue,
+                               text_encoding encoding) const;
+
+ private:
+  frame frame_;          // Without its headers.
+  header_map handling_;  // What the sender asked of the broker, and the pass.
+  std::string ack_;
+  bool is_text_ = false;
+};
+
+}  // namespace millrace::detail::stomp

@@ -1,0 +1,60 @@
+#include <gmock/gmock.h>
+
+#include "queues/stomp/stomp_message.hpp"
+#include "queues/stomp/text.hpp"
+
+namespace millrace::detail::stomp {
+namespace {
+
+using namespace std::string_literals;
+using testing::HasSubstr;
+
+TEST(java_text, becomes_utf8) {
+  EXPECT_EQ(from_java_text("a\xC0\x80z"), "a\0z"s);
+  EXPECT_EQ(from_java_text("\xED\xA0\xBD\xED\xB8\x80"), "\U0001F600");
+  EXPECT_EQ(from_java_text("\xED\xAF\xBF\xED\xBF\xBF"), "\U0010FFFF");
+}
+
+TEST(java_text, is_made_from_utf8) {
+  EXPECT_EQ(to_java_text("a\0\u00E9\U0001F600"s), "a\xC0\x80\u00E9\xED\xA0\xBD\xED\xB8\x80");
+  EXPECT_EQ(to_java_text("\U0010FFFF"), "\xED\xAF\xBF\xED\xBF\xBF");
+  EXPECT_EQ(to_java_text("\xF4\x90\x80\x80\xF0\x9F\x98"), "\xF4\x90\x80\x80\xF0\x9F\x98");
+}
+
+TEST(java_text, is_otherwise_left_as_it_is) {
+  for (const std::string text : {"\u00E9\uD7FF\U0001F600", "\xED\xA0\xBD", "\xED\xA0\xBD\xED\xB8",
+                                 "\xED\xB8\x80\xED\xA0\xBD", "\xC0", "\xFF"}) {
+    EXPECT_EQ(from_java_text(text), text);
+  }
+}
+
+TEST(utf8, excludes_what_java_would_mend) {
+  EXPECT_TRUE(is_utf8("a\u00E9\uFFFD\U0010FFFF"));
+  for (const char* text : {"\xFF", "\xC3", "\xC0\x80", "\xED\xA0\xBD", "\xF4\x90\x80\x80"}) {
+    EXPECT_FALSE(is_utf8(text)) << testing::PrintToString(text);
+  }
+}
+
+TEST(stomp_message, with_no_body_and_no_length_is_not_taken_for_an_empty_message) {
+  EXPECT_THAT(stomp_message({"MESSAGE"}).gap, HasSubstr("STOMP can't carry"));
+  EXPECT_EQ(stomp_message({.command = "MESSAGE", .sized = true}).gap, "");
+}
+
+TEST(stomp_message, keeps_its_expiry_through_a_retry_but_not_as_a_dead_letter) {
+  const stomp_message arrived({.headers = {{"expires", "99"}, {"priority", "7"}}, .sized = true});
+  EXPECT_THAT(arrived.headers, testing::IsEmpty());
+  const auto copy = [&](queue_role to) {
+    return arrived.send_for({.to = to}, "q", text_encoding::utf8);
+  };
+  EXPECT_EQ(copy(queue_role::main).header("expires"), "99");
+  EXPECT_EQ(copy(queue_role::main).header("priority"), "7");
+  EXPECT_EQ(copy(queue_role::dead).header("expires"), "");
+}
+
+TEST(stomp_message, is_not_sent_with_a_reserved_header_or_too_many) {
+  EXPECT_THROW(require_sendable({.headers = {{"millrace_attempt", "9"}}}), queue_error);
+  EXPECT_THROW(require_sendable({.headers = {{"k", std::string(1 << 17, 'v')}}}), queue_error);
+}
+
+}  // namespace
+}  // namespace millrace::detail::stomp
