@@ -54,6 +54,16 @@ class log_book {
   std::vector<std::string> lines_;
 };
 
+/// Counts upwards, so that a piece that is missing or out of place shows.
+inline std::string counting_text(std::size_t size) {
+  std::string text;
+  for (std::size_t number = 0; text.size() < size; ++number) {
+    text += std::to_string(number) + ' ';
+  }
+  text.resize(size);
+  return text;
+}
+
 /// A test with a queue name of its own, on the shared broker of a kind or on the test's own.
 class broker_test : public testing::Test {
  protected:

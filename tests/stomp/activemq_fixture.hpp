@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include <gmock/gmock.h>
 
@@ -24,7 +25,8 @@ class activemq : public broker_test {
 /// The same, on an ActiveMQ that the test may restart, and whose ActiveMQ.DLQ it has to itself.
 class own_activemq : protected broker_owner, public activemq {
  protected:
-  own_activemq() : broker_owner(broker_kind::activemq), activemq(own) {}
+  explicit own_activemq(const std::vector<std::string>& variations = {})
+      : broker_owner(broker_kind::activemq, variations), activemq(own) {}
 };
 
 }  // namespace millrace::test

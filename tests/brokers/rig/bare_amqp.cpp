@@ -47,9 +47,10 @@ bare_amqp::~bare_amqp() {
   amqp_connection_close(state_.get(), AMQP_REPLY_SUCCESS);
 }
 
-void bare_amqp::declare(const std::string& queue, std::vector<amqp_table_entry_t> arguments) {
-  amqp_queue_declare(state_.get(), channel, bytes(queue), /*passive=*/0, /*durable=*/1,
-                     /*exclusive=*/0, /*auto_delete=*/0, detail::amqp::table(arguments));
+void bare_amqp::declare(const std::string& queue, std::vector<amqp_table_entry_t> arguments,
+                        lifetime lasts) {
+  amqp_queue_declare(state_.get(), channel, bytes(queue), /*passive=*/0, lasts.durable ? 1 : 0,
+                     /*exclusive=*/0, lasts.auto_delete ? 1 : 0, detail::amqp::table(arguments));
   check();
 }
 

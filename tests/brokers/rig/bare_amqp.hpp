@@ -17,13 +17,19 @@ namespace millrace::test {
 /// Thread safety: one thread at a time.
 class bare_amqp {
  public:
+  struct lifetime {
+    bool durable;
+    bool auto_delete;
+  };
+
   explicit bare_amqp(const broker& server);
   bare_amqp(const broker& server, const std::string& user, const std::string& password);
   bare_amqp(const bare_amqp&) = delete;
   bare_amqp& operator=(const bare_amqp&) = delete;
   ~bare_amqp();
 
-  void declare(const std::string& queue, std::vector<amqp_table_entry_t> arguments = {});
+  void declare(const std::string& queue, std::vector<amqp_table_entry_t> arguments = {},
+               lifetime lasts = {.durable = true, .auto_delete = false});
   void remove(const std::string& queue);
   /// Also removes the queues that a worker declares beside it.
   void remove_with_side_queues(const std::string& queue);

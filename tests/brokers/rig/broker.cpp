@@ -56,7 +56,7 @@ std::uint16_t broker::port(std::string_view name) const {
 std::string broker::address(std::string_view queue, const route& via) const {
   const std::string secret = via.password.value_or(password());
   const std::string authority =
-      user() + (secret.empty() ? "" : ":" + secret) + "@" + via.host + ":" +
+      via.user.value_or(user()) + (secret.empty() ? "" : ":" + secret) + "@" + via.host + ":" +
       std::to_string(via.port.value_or(port(via.tls ? "tls_port" : "port")));
   if (kind_ == broker_kind::activemq) {
     return (via.tls ? "stomp+ssl://" : "stomp://") + authority + "/" + std::string(queue) +

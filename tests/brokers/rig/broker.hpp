@@ -25,6 +25,7 @@ struct route {
   bool tls = false;
   std::string host = "127.0.0.1";
   std::optional<std::uint16_t> port = {};    ///< A proxy's, say.
+  std::optional<std::string> user = {};      ///< One that the test has added, say.
   std::optional<std::string> password = {};  ///< Empty leaves it out of the address.
   std::string query = {};                    ///< Such as "heartbeat=1".
 };
