@@ -39,7 +39,7 @@ endfunction()
 
 if(MILLRACE_WITH_ACTIVEMQ OR MILLRACE_WITH_RABBITMQ)
   millrace_broker_test(broker_tests
-    SOURCES access_test.cpp outage_test.cpp own_broker_test.cpp
+    SOURCES access_test.cpp outage_test.cpp own_broker_test.cpp window_test.cpp
     LIBRARIES millrace_queue_rig)
 endif()
 if(MILLRACE_WITH_RABBITMQ)
