@@ -4,7 +4,7 @@ millrace_test(stomp_codec_tests
 
 if(MILLRACE_BROKER_TESTS)
   millrace_broker_test(activemq_tests
-    SOURCES activemq_test.cpp jms_test.cpp
+    SOURCES activemq_limits_test.cpp activemq_test.cpp jms_test.cpp
     LIBRARIES millrace_queue_contract)
 endif()
 
