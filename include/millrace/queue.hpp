@@ -92,7 +92,8 @@ class subscription {
   virtual ~subscription() = default;
 
   /// Applies `settled`, then returns up to `room` messages without waiting for any. The settlements
-  /// may take effect later, but until they do, their messages count against the window.
+  /// may take effect later, but until they do, their messages count against the window, unless a
+  /// broker is too full to store them and can only be relieved by taking more.
   ///
   /// A consumer with room calls this when it is woken, and otherwise every 50 ms, so it should be
   /// cheap when there is nothing to do.
