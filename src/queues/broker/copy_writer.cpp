@@ -11,8 +11,9 @@ namespace {
 /// A broker keeps a batch in memory until it has all of it.
 constexpr std::size_t bytes_in_batch = std::size_t{8} << 20U;
 
-/// A broker that hangs up on a large message may do so before its reason has been read.
+/// This many hang-ups in a row, on a body of more than this size, are taken for a refusal.
 constexpr unsigned hang_ups_for_size = 3;
+constexpr std::size_t lowest_likely_limit = std::size_t{64} << 10U;
 
 std::string too_large_reason(const message_copy& whole, const endpoint& target) {
   return "a copy of its " + std::to_string(whole.size()) + " bytes is too large for the broker's " +
@@ -74,7 +75,9 @@ std::vector<bool> copy_writer::publish(std::span<const message_copy> batch) {
     } catch (const request_failed&) {
       throw;
     } catch (const connection_lost& loss) {
-      if (largest > std::max(largest_stored_, smallest_part) && ++hang_ups_ >= hang_ups_for_size) {
+      if (target_.traits.hangs_up_on_size &&
+          largest > std::max(largest_stored_, lowest_likely_limit) &&
+          ++hang_ups_ >= hang_ups_for_size) {
         throw message_too_large(loss.what());
       }
       throw;

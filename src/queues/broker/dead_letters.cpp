@@ -84,15 +84,24 @@ std::uint64_t retry_dead_letters(const dead_letter_cursor& run, const broker_cli
       }
     }
   };
-  run({.replace = revive, .replaced = count_or_reassemble});
+  const auto unless_superseded = [&](const message_ptr& letter) {
+    const std::optional<body_part>& part = letter->metadata.part;
+    return part && superseded.contains(part->letter) ? std::nullopt
+                                                     : std::optional(unchanged(letter));
+  };
+  const auto remove_superseded = [&] {
+    if (!superseded.empty()) {
+      run({.replace = unless_superseded});
+    }
+  };
 
-  if (!superseded.empty()) {
-    run({.replace = [&](const message_ptr& letter) {
-      const std::optional<body_part>& part = letter->metadata.part;
-      return part && superseded.contains(part->letter) ? std::nullopt
-                                                       : std::optional(unchanged(letter));
-    }});
+  try {
+    run({.replace = revive, .replaced = count_or_reassemble});
+  } catch (const queue_error&) {
+    remove_superseded();
+    throw;
   }
+  remove_superseded();
   return revived;
 }
 

@@ -51,8 +51,8 @@ class drain_detector {
   };
 
   expectation retries_;
-  expectation
-      returns_;  // What a lost connection held. The broker may not know yet that it is lost.
+  // What a lost connection held. The broker may not know yet that it is lost.
+  expectation returns_;
   bool looked_empty_ = false;
 };
 

@@ -26,6 +26,8 @@ struct broker_traits {
   std::string_view poison_hint{};
   /// Whether what a subscription holds can still be acknowledged after it has ended.
   bool loans_outlive_subscription = false;
+  /// Whether it may hang up on a message that is too large before its reason has been read.
+  bool hangs_up_on_size = false;
 };
 
 /// A queue on a broker, and all that it takes to connect to it.

@@ -31,6 +31,11 @@ void prefetch_window::fit(std::size_t size) {
   grow_to(size);
 }
 
+void prefetch_window::sync() {
+  link_.acknowledge(std::exchange(finished_, {}));
+  link_.sync();
+}
+
 std::vector<message_ptr> prefetch_window::take_arrivals() {
   collect();
   return std::exchange(arrivals_, {});

@@ -28,6 +28,10 @@ class prefetch_window {
   /// Sends acknowledgements, and comes as close to `size` as it can without disturbing a loan.
   void fit(std::size_t size);
 
+  /// Returns once the broker has every acknowledgement, although it may then fill a closing
+  /// subscription again.
+  void sync();
+
   /// What has arrived, from the side queues too, whose messages take up no room.
   [[nodiscard]] std::vector<message_ptr> take_arrivals();
 

@@ -22,7 +22,8 @@ class redelivery_policy {
   /// `overdue`, if any, may have caused the loss by being held so long. Unless it is charged, it
   /// could do so for ever.
   void connection_lost(std::size_t lent, const received_message* overdue) {
-    excuses_ = std::max(excuses_, lent);
+    // The broker may not have noticed the last few losses yet.
+    excuses_ = std::max(excuses_, std::min(excuses_ + lent, most_unnoticed_losses * lent));
     if (overdue != nullptr) {
       overdue_ = fingerprint(*overdue);
     }
@@ -40,6 +41,8 @@ class redelivery_policy {
   }
 
  private:
+  static constexpr std::size_t most_unnoticed_losses = 4;
+
   /// Not the id, which is made up afresh for a message that came without one.
   static std::size_t fingerprint(const received_message& any) {
     return std::hash<std::string>()(any.body());

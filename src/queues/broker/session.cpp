@@ -17,8 +17,12 @@ constexpr std::size_t most_held_bytes = std::size_t{64} << 20U;
 
 /// A suspect runs only once its crash is on record, or it could crash workers without end.
 bool can_run_in_place(const message_copy& copy) {
+  const received_message& original = *copy.original;
+  const bool crash_would_count =
+      original.source == queue_role::main ||
+      (original.source == queue_role::delayed && original.redelivered == redelivery::none);
   return (copy.to == queue_role::main || copy.to == queue_role::delayed) &&
-         !copy.metadata.suspect && copy.original->source != queue_role::isolated;
+         !copy.metadata.suspect && crash_would_count;
 }
 
 std::string text_of(const std::exception_ptr& error) try {
@@ -44,9 +48,14 @@ void session::settle(std::span<const settlement> settled) {
       continue;
     }
     quarantine_.release(how.receipt);
+    const bool ran_alone = held.mapped().original->source == queue_role::isolated;
     if (how.outcome == verdict::acknowledge) {
+      needs_sync_ = needs_sync_ || ran_alone;
       window_.acknowledge(std::move(held.mapped().original));
     } else {
+      if (ran_alone) {
+        urgent_moves_.insert(held.mapped().original);
+      }
       replace(std::move(held.mapped()), how);
     }
   }
@@ -64,7 +73,7 @@ std::vector<delivery> session::wait() {
     return {};
   }
   if (std::exchange(needs_sync_, false)) {
-    link_->sync();
+    window_.sync();
   }
   return std::exchange(ready_, {});
 }
@@ -82,11 +91,12 @@ bool session::isolate(std::uint64_t receipt) {
       quarantine_.admit(receipt, std::move(suspect.original), std::move(suspect.metadata));
   const std::string claim = copy.claim;
   republisher_.submit(std::move(copy));
-  for (advance(); !republisher_.idle() && !backlog_.stalled;) {
+  advance();
+  for (give_back_unseen(); !republisher_.idle() && !backlog_.stalled; give_back_unseen()) {
     wait_for_news(steady::time_point::max());
   }
   if (republisher_.idle()) {
-    link_->sync();
+    window_.sync();
     link_->fetch_isolated(claim);
     advance();
   }
@@ -131,13 +141,17 @@ void session::close() {
 
 void session::record_loss(const connection_lost& loss) {
   const auto now = steady::now();
-  const bool overdue =
-      !loans_.empty() && (dynamic_cast<const delivery_timeout*>(&loss) != nullptr ||
-                          now - loans_.begin()->second.began >= client_.timeouts.long_loan);
+  // In a stall, what timed out may be a message that was waiting for its copy.
+  const bool timed_out =
+      dynamic_cast<const delivery_timeout*>(&loss) != nullptr && !backlog_.stalled;
+  const bool overdue = !loans_.empty() && (timed_out || now - loans_.begin()->second.began >=
+                                                            client_.timeouts.long_loan);
   const std::size_t held = loans_.size() + backlog_.count;
   history_.redeliveries.connection_lost(std::max(held, window_.capacity()),
                                         overdue ? loans_.begin()->second.original.get() : nullptr);
-  history_.drain.expect_returns(held, now + 3 * client_.target.address.heartbeat);
+  // Even if nothing was held, something may have been on its way.
+  history_.drain.expect_returns(std::max<std::size_t>(held, 1),
+                                now + 3 * client_.target.address.heartbeat);
 }
 
 /// Acts on all that has happened, and sends all that is waiting.
@@ -157,7 +171,7 @@ void session::advance() {
 
 void session::conclude(const republisher::result& done) {
   const message_copy& copy = done.copy;
-  needs_sync_ = unrecorded_crashes_.erase(copy.original) != 0 || needs_sync_;
+  needs_sync_ = urgent_moves_.erase(copy.original) != 0 || needs_sync_;
   if (done.error) {
     window_.abandon(*copy.original);
     if (!failure_) {
@@ -224,7 +238,7 @@ void session::replace(loan ended, const settlement& how) {
 }
 
 void session::record_crash(message_copy copy) {
-  unrecorded_crashes_.insert(copy.original);
+  urgent_moves_.insert(copy.original);
   republisher_.submit(std::move(copy));
 }
 
@@ -277,7 +291,7 @@ std::size_t session::room() const {
 }
 
 bool session::can_deliver() const {
-  return !ready_.empty() && (unrecorded_crashes_.empty() || backlog_.stalled);
+  return !ready_.empty() && !quarantine_.occupied() && (urgent_moves_.empty() || backlog_.stalled);
 }
 
 std::string session::defect_of(const received_message& original) const {

@@ -103,9 +103,9 @@ class session {
   std::map<std::uint64_t, loan> loans_;  // By receipt, so the oldest is first.
   std::vector<delivery> ready_;          // The loans that wait has yet to return.
 
-  // After a crash, nothing runs until the crash is on record. Otherwise the copy of a deadly
-  // message could kill this worker before the original is acknowledged, and then there are two.
-  std::unordered_set<message_ptr> unrecorded_crashes_;
+  // Nothing runs until the broker knows of a crash, or that an isolation has ended. If the next
+  // message killed this worker, a deadly one would be there twice, or a healthy one be poison.
+  std::unordered_set<message_ptr> urgent_moves_;
   bool needs_sync_ = false;
 };
 

@@ -229,8 +229,9 @@ class broker_subscription final : public subscription {
     requests asked = std::exchange(asked_, {.window = asked_.window, .close = asked_.close});
     asked.window -= std::min(asked.window, stale_.size());
     // Only as the window shrinks: later, a broker might replace each message that it got back.
-    if (asked.window < window || asked.window == 0) {
-      const std::size_t spare = asked.window - std::min(asked.window, lent_.size());
+    if (asked.window < window || asked.window == 0 || asked.isolate) {
+      const std::size_t spare =
+          asked.isolate ? 0 : asked.window - std::min(asked.window, lent_.size());
       while (buffer_.size() > spare) {
         const auto unseen = buffer_.begin() + static_cast<std::ptrdiff_t>(spare);
         asked.settled.push_back({.receipt = unseen->receipt, .outcome = verdict::give_back});

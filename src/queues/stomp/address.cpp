@@ -8,7 +8,8 @@
 namespace millrace::detail::stomp {
 namespace {
 
-constexpr broker_traits activemq{.product = "ActiveMQ", .size_setting = "maxFrameSize"};
+constexpr broker_traits activemq{
+    .product = "ActiveMQ", .size_setting = "maxFrameSize", .hangs_up_on_size = true};
 
 std::string queue_name(std::string_view path) {
   if (path.starts_with("topic/")) {

@@ -72,6 +72,9 @@ class connection {
   /// Whether a subscription has a message to take, once it has or `limit` has passed.
   [[nodiscard]] bool await_message(const std::string& id, steady::duration limit);
 
+  [[nodiscard]] bool has_message(const std::string& id) const;
+  [[nodiscard]] bool inside_frame() const { return parser_.inside_frame(); }
+
   /// As take, once there is a message. The broker owes one.
   [[nodiscard]] std::vector<frame> take_some(const std::string& id);
 
@@ -104,7 +107,6 @@ class connection {
   std::string_view transfer(steady::time_point deadline);
   void dispatch(frame arrived);
   [[noreturn]] void report(const frame& error) const;
-  [[nodiscard]] bool has_message(const std::string& id) const;
 
   const std::string broker_;
   const interval timeout_;

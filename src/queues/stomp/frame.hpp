@@ -64,6 +64,9 @@ class frame_parser {
   /// Returns the frames that `bytes` completes. After a protocol_error the parser is of no use.
   [[nodiscard]] std::vector<frame> parse(std::string_view bytes);
 
+  /// Whether some of a frame's headers or body has come, and the rest has not.
+  [[nodiscard]] bool inside_frame() const { return state_ != state::command; }
+
   /// From now on a NUL ends a body of unstated size only if a line feed follows. ActiveMQ sends one
   /// after each frame, and leaves bare NULs in a text message that its producer compressed.
   void expect_line_feed_after_frames() { line_feed_follows_ = true; }

@@ -42,11 +42,10 @@ class stomp_receiver final : public receiver {
 
   void unsubscribe(const std::string& id) override { link_.unsubscribe(id); }
 
-  // An exclusive subscription with no room holds up all delivery from the queue. The answer to a
-  // browse then comes behind whatever was on its way.
+  // An exclusive subscription with no room holds up all delivery from the queue.
   void pause() override {
     brake_ = link_.subscribe(destination_of(target_.queue), 0, {{"activemq.exclusive", "true"}});
-    static_cast<void>(link_.finds_message(target_.queue_name(queue_role::isolated)));
+    await_dispatched();
   }
 
   void resume() override {
@@ -91,7 +90,7 @@ class stomp_receiver final : public receiver {
   void fetch_isolated(const std::string& claim) override {
     const std::string id =
         subscribe_aside(queue_role::isolated, std::string(claim_header) + " = '" + claim + "'");
-    if (!link_.await_message(id, dispatch_timeout)) {
+    if (!link_.await_message(id, dispatch_timeout) && is_idle(id)) {
       end_side_subscription(id);
     }
   }
@@ -127,6 +126,22 @@ class stomp_receiver final : public receiver {
     std::size_t loans = 0;
   };
 
+  /// The answer to a browse comes behind whatever was on its way.
+  void await_dispatched() {
+    static_cast<void>(link_.finds_message(target_.queue_name(queue_role::isolated)));
+  }
+
+  /// Whether a side subscription can end. On a slow link, its message may be half way here.
+  bool is_idle(const std::string& id) {
+    if (sides_.at(id).loans > 0) {
+      return false;
+    }
+    if (link_.inside_frame()) {
+      await_dispatched();
+    }
+    return !link_.has_message(id);
+  }
+
   std::string subscribe_aside(queue_role role, std::string selector) {
     std::string id = link_.subscribe(destination_of(target_.queue_name(role)), due_at_once,
                                      {{"selector", std::move(selector)}});
@@ -148,7 +163,7 @@ class stomp_receiver final : public receiver {
   /// False if the subscription has loans, and so can't be replaced yet.
   bool renew(queue_role role, std::string& id) {
     if (!id.empty()) {
-      if (sides_.at(id).loans > 0) {
+      if (!is_idle(id)) {
         return false;
       }
       end_side_subscription(id);
