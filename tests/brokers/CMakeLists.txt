@@ -2,6 +2,10 @@ millrace_test(left_out_tests
   SOURCES left_out_test.cpp ${PROJECT_SOURCE_DIR}/src/queues/open_queue.cpp
   LIBRARIES millrace::queues)
 
+if(MILLRACE_WITH_ACTIVEMQ OR MILLRACE_WITH_RABBITMQ)
+  add_subdirectory(fake)
+endif()
+
 if(NOT MILLRACE_BROKER_TESTS)
   return()
 endif()

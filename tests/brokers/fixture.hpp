@@ -1,13 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <iostream>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -15,54 +11,14 @@
 
 #include <millrace/queue.hpp>
 
+#include "brokers/counting_text.hpp"
+#include "brokers/log_book.hpp"
 #include "brokers/rig/broker.hpp"
 #include "brokers/rig/own_broker.hpp"
 #include "brokers/show_log.hpp"
 #include "support/signals.hpp"
 
 namespace millrace::test {
-
-/// The lines that a queue has logged.
-class log_book {
- public:
-  /// Options that log here.
-  queue_options options() {
-    return {.log = [this](std::string_view line) {
-      const std::scoped_lock lock(mutex_);
-      lines_.emplace_back(line);
-    }};
-  }
-
-  std::vector<std::string> lines() const {
-    const std::scoped_lock lock(mutex_);
-    return lines_;
-  }
-
-  std::ptrdiff_t count(std::string_view words) const {
-    return std::ranges::count_if(
-        lines(), [&](const std::string& line) { return line.find(words) != std::string::npos; });
-  }
-
-  /// Waits until this many lines have the words.
-  testing::AssertionResult says(std::string_view words, std::ptrdiff_t times = 1) const {
-    return testing::AssertionResult(eventually([&] { return count(words) >= times; }))
-           << "the log is " << testing::PrintToString(lines());
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::vector<std::string> lines_;
-};
-
-/// Counts upwards, so that a piece that is missing or out of place shows.
-inline std::string counting_text(std::size_t size) {
-  std::string text;
-  for (std::size_t number = 0; text.size() < size; ++number) {
-    text += std::to_string(number) + ' ';
-  }
-  text.resize(size);
-  return text;
-}
 
 /// A test with a queue name of its own, on the shared broker of a kind or on the test's own.
 class broker_test : public testing::Test {

@@ -92,10 +92,13 @@ TEST_F(rabbitmq_alarm, a_stop_does_not_wait_for_it_to_clear_and_loses_nothing) {
 TEST_F(own_rabbitmq, a_crash_of_the_broker_costs_no_attempt_and_a_workers_after_it_still_does) {
   const route classic{.query = "type=classic"};
   const std::string never_worked = name + "-never-worked";
-  drain(*open(classic), always_fail);
+  open(classic)->push("before");
+  drain(*open(), [](const message&) {});
   const auto bodies = push_numbered(*open(), "job", 100);
   push_numbered(*open_queue(server.address(never_worked, classic)), "job", 100);
 
+  // The broker lists its quorum queues on disk late, and one that is missing never has a leader.
+  own.evaluate("[dets:sync(Table) || Table <- dets:all()]");
   own.crash_and_restart();
   for (const std::string& each : {name, never_worked}) {
     SCOPED_TRACE(each);

@@ -67,7 +67,7 @@ TEST_F(rabbitmq_permissions, the_least_rights_of_a_worker_are_enough_for_everyth
   jobs->push("suspect");
   take_and_vanish(*jobs);
   journal alone;
-  drain(*jobs, alone.recorder());
+  drain(*jobs, alone.recorder(), {.max_attempts = 2});
   EXPECT_THAT(alone.attempts(), ElementsAre(2));
 
   jobs->push("bad");

@@ -1,8 +1,11 @@
 // What a worker holds comes to no harm when its window shrinks or its link is replaced.
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <iterator>
+#include <string>
+#include <vector>
 
 #include "brokers/fixture.hpp"
 #include "brokers/rig/proxy.hpp"
@@ -45,6 +48,22 @@ class held_jobs : public each_broker {
     EXPECT_THAT(seen.attempts(), Each(1));
   }
 };
+
+TEST_P(held_jobs, a_message_that_takes_seconds_to_arrive_is_retried_and_runs_alone) {
+  open()->push(std::string(1'250'000, 'x'));
+  proxy slow(server.port());
+  slow.throttle(500'000);
+  const auto jobs = open({.port = slow.port()});
+  const auto loans = jobs->subscribe(1, [] {});
+  std::vector<delivery> taken;
+  const auto takes_one = [&] { return !(taken = loans->exchange({}, 1)).empty(); };
+  ASSERT_TRUE(eventually(takes_one));
+  const settlement retry{taken[0].receipt, verdict::retry, std::chrono::milliseconds(10)};
+  EXPECT_TRUE(loans->exchange({&retry, 1}, 0).empty());
+  ASSERT_TRUE(eventually(takes_one));
+  EXPECT_EQ(taken[0].content.attempt, 2);
+  EXPECT_TRUE(loans->isolate(taken[0].receipt));
+}
 
 TEST_P(held_jobs, one_long_job_stops_no_other_when_eight_threads_become_seven) {
   expect_work_goes_on_with_one_thread_fewer(8, 1);

@@ -1,5 +1,6 @@
 millrace_test(stomp_codec_tests
   SOURCES address_test.cpp frame_test.cpp message_test.cpp stream_laws.cpp stream_laws_test.cpp
+    versions_test.cpp
   LIBRARIES millrace::queues)
 
 if(MILLRACE_BROKER_TESTS)

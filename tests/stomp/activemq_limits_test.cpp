@@ -72,7 +72,7 @@ class activemq_max_frame_size : public own_activemq {
 };
 
 TEST_F(activemq_max_frame_size, a_message_too_large_to_copy_is_a_whole_dead_letter) {
-  const std::string large = counting_text(999'850);  // It fits, but not with the marks of a copy.
+  const std::string large = counting_text(999'850);  // It fits, but not with the headers of a copy.
   jobs->push(large);
   const auto neighbours = push_numbered(*jobs, "neighbour", 7);
   journal seen;
@@ -121,15 +121,9 @@ TEST_F(activemq_denied_copy, the_jobs_held_beside_it_run_once_before_the_worker_
   denied.open();
   EXPECT_THAT([&] { worker.finish(); }, ThrowsMessage<queue_error>(HasSubstr("denied access")));
 
-  // The queue may look empty until the broker has rolled back, so this waits for the message.
+  // At once, so that a queue which looked empty just after the refusal would show.
   tally kept;
-  const auto finish_all = [&](const message& next) {
-    next.body == "bad" ? kept.add() : seen.add(next);
-  };
-  running_consumer successor(*guarded, places(8), finish_all);
-  EXPECT_TRUE(kept.reaches(1));
-  successor.stop();
-  drain(*guarded, finish_all);
+  drain(*guarded, [&](const message& next) { next.body == "bad" ? kept.add() : seen.add(next); });
   EXPECT_EQ(kept.count(), 1);
   EXPECT_THAT(seen.bodies(), UnorderedElementsAreArray(neighbours));
   EXPECT_THAT(seen.attempts(), Each(1));

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <system_error>
 
 #include <netinet/in.h>
@@ -148,6 +149,9 @@ void proxy::forward(link& between, int from, int to) {
       if (from == between.client) {
         between.transcript.append(buffer.data(), size);
       }
+    }
+    if (const std::size_t rate = rate_; rate != 0 && from == between.server) {
+      std::this_thread::sleep_for(std::chrono::microseconds(size * 1'000'000 / rate));
     }
     if (size == 0 || ::send(to, buffer.data(), size, MSG_NOSIGNAL) != received) {
       // Only this direction ends: what is on its way in the other still arrives.

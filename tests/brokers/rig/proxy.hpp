@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -32,6 +33,9 @@ class proxy {
   /// Lets new links work again.
   void mend();
 
+  /// From now on, forwards what the server sends at no more than this rate on each link.
+  void throttle(std::size_t bytes_per_second) { rate_ = bytes_per_second; }
+
   /// How many connections clients have made, working or not.
   std::size_t connections() const;
 
@@ -48,6 +52,7 @@ class proxy {
   const std::uint16_t server_port_;
   const int listener_;
   std::uint16_t port_ = 0;
+  std::atomic<std::size_t> rate_ = 0;
 
   mutable std::mutex mutex_;
   condition condition_ = condition::working;  // guarded by mutex_
