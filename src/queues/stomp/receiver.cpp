@@ -126,9 +126,9 @@ class stomp_receiver final : public receiver {
     std::size_t loans = 0;
   };
 
-  /// The answer to a browse comes behind whatever was on its way.
+  /// The end of a browse, even one that matches nothing, comes behind whatever was on its way.
   void await_dispatched() {
-    static_cast<void>(link_.finds_message(target_.queue_name(queue_role::isolated)));
+    static_cast<void>(link_.finds_message(target_.queue_name(queue_role::isolated), "1 = 0"));
   }
 
   /// Whether a side subscription can end. On a slow link, its message may be half way here.
