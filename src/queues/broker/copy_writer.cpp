@@ -101,8 +101,8 @@ copy_outcome copy_writer::set_aside(const message_copy& whole) {
       if (!store_parts(whole, count)) {
         return copy_outcome::refused;
       }
-      target_.options.log(subject + " is kept as a dead letter in " + std::to_string(count) +
-                          " parts: " + why);
+      const std::string fate = " is kept as a dead letter in " + std::to_string(count) + " parts: ";
+      target_.options.log((subject + fate).append(why));
       return copy_outcome::set_aside;
     } catch (const message_too_large&) {
       continue;

@@ -114,13 +114,14 @@ void prefetch_window::remove_closing() {
     link_.pause();
     collect();
   }
-  const auto sendable = std::ranges::stable_partition(finished_, [&](const message_ptr& each) {
+  std::vector<message_ptr> sendable;
+  for (message_ptr& each : std::exchange(finished_, {})) {
     const auto lender = subscriptions_.find(each->subscription);
-    return lender != subscriptions_.end() && lender->second.state == phase::closing &&
-           lender->second.loans > 0;
-  });
+    const bool must_wait = lender != subscriptions_.end() &&
+                           lender->second.state == phase::closing && lender->second.loans > 0;
+    (must_wait ? finished_ : sendable).push_back(std::move(each));
+  }
   link_.acknowledge(sendable);
-  finished_.erase(sendable.begin(), sendable.end());
   if (pausing) {
     for (const auto& each : subscriptions_) {
       if (removable(each)) {

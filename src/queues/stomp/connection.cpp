@@ -120,9 +120,10 @@ void connection::unsubscribe(const std::string& id) {
 }
 
 std::vector<frame> connection::take(const std::string& id) {
-  const auto its = std::ranges::stable_partition(inbox_, std::not_fn(belongs_to(id)));
-  std::vector<frame> taken(std::move_iterator(its.begin()), std::move_iterator(its.end()));
-  inbox_.erase(its.begin(), its.end());
+  std::vector<frame> taken;
+  for (frame& each : take_all()) {
+    (belongs_to(id)(each) ? taken : inbox_).push_back(std::move(each));
+  }
   return taken;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ranges>
 #include <utility>
 
 #include <gtest/gtest.h>
@@ -67,10 +68,10 @@ class fake_broker::receiver final : public detail::receiver {
     steady::time_point next = steady::now() + std::chrono::milliseconds(5);
     request([&] {
       fetch_all_isolated();
-      auto& delayed = broker_.queues_[queue_role::delayed];
-      std::ranges::stable_sort(delayed, {}, &stored_message::due);
-      for (; !delayed.empty() && delayed.front().due <= steady::now(); delayed.pop_front()) {
-        broker_.queues_[queue_role::main].push_back(delayed.front());
+      const auto now = steady::now();
+      for (stored_message& each : std::exchange(broker_.queues_[queue_role::delayed], {})) {
+        const queue_role to = each.due <= now ? queue_role::main : queue_role::delayed;
+        broker_.queues_[to].push_back(std::move(each));
       }
     });
     return next;
@@ -239,7 +240,7 @@ std::unique_ptr<subscription> fake_broker::subscribe(std::size_t window,
 
 void fake_broker::set_faults(publishing_faults faults) {
   const std::scoped_lock lock(mutex_);
-  faults_ = std::move(faults);
+  faults_ = faults;
   changed_.notify_all();
 }
 
@@ -336,11 +337,10 @@ void fake_broker::take_back(connection& borrower, const std::optional<std::strin
   const auto ends = [&](const message_ptr& loan) {
     return !subscription || loan->subscription == *subscription;
   };
-  for (auto loan = borrower.loans.rbegin(); loan != borrower.loans.rend(); ++loan) {
-    if (ends(*loan)) {
-      queues_[(*loan)->source]
-          .emplace_front(dynamic_cast<const stored_message&>(**loan))
-          .redelivered = redelivery::holder_lost;
+  for (const message_ptr& loan : std::views::reverse(borrower.loans)) {
+    if (ends(loan)) {
+      queues_[loan->source].emplace_front(dynamic_cast<const stored_message&>(*loan)).redelivered =
+          redelivery::holder_lost;
       ++taken_back_;
     }
   }
