@@ -92,8 +92,10 @@ bool session::isolate(std::uint64_t receipt) {
   const std::string claim = copy.claim;
   republisher_.submit(std::move(copy));
   advance();
-  for (give_back_unseen(); !republisher_.idle() && !backlog_.stalled; give_back_unseen()) {
+  give_back_unseen();
+  while (!republisher_.idle() && !backlog_.stalled) {
     wait_for_news(steady::time_point::max());
+    give_back_unseen();
   }
   if (republisher_.idle()) {
     window_.sync();
