@@ -2,10 +2,10 @@
 
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include "brokers/fixture.hpp"
 #include "brokers/rig/bare_amqp.hpp"
+#include "queues/contract/loans.hpp"
 
 namespace millrace::test {
 
@@ -15,16 +15,6 @@ inline auto throws_naming(const std::string& words) {
 
 inline void always_fail(const message& /*next*/) {
   throw std::runtime_error("no");
-}
-
-/// Takes one message, and vanishes with it as a killed worker does. Returns what it took.
-inline delivery take_and_vanish(queue& source) {
-  const auto loans = source.subscribe(1, [] {});
-  std::vector<delivery> held;
-  if (!eventually([&] { return !(held = loans->exchange({}, 1)).empty(); })) {
-    throw std::logic_error("no message came");
-  }
-  return held.front();
 }
 
 /// A test on RabbitMQ, with somebody else's client at hand.

@@ -51,12 +51,10 @@ TEST_F(rabbitmq, a_quorum_queues_delivery_limit_is_not_used_up_by_crashes_or_sto
   jobs->push("job");
   for (int round = 0; round < 6; ++round) {
     const auto loans = jobs->subscribe(1, [] {});
-    std::vector<delivery> held;
-    ASSERT_TRUE(eventually([&] { return !(held = loans->exchange({}, 1)).empty(); }));
+    const delivery held = take(*loans, 1)[0];
     if (round % 2 == 0) {
       loans->set_window(0);
-      EXPECT_TRUE(loans->exchange(std::vector<settlement>{{held[0].receipt, verdict::give_back}}, 0)
-                      .empty());
+      settle(*loans, {held.receipt, verdict::give_back});
       loans->close();
     }
   }
@@ -73,14 +71,12 @@ TEST_F(own_rabbitmq, a_full_queue_refuses_a_push_and_loses_nothing_that_is_given
   const auto jobs = open();
   jobs->push("held");
   const auto loans = jobs->subscribe(1, [] {});
-  std::vector<delivery> held;
-  ASSERT_TRUE(eventually([&] { return !(held = loans->exchange({}, 1)).empty(); }));
+  const delivery held = take(*loans, 1)[0];
   jobs->push("fills the queue");
   EXPECT_THAT([&] { jobs->push("one too many"); }, throws_naming("full"));
 
   loans->set_window(0);
-  EXPECT_TRUE(
-      loans->exchange(std::vector<settlement>{{held[0].receipt, verdict::give_back}}, 0).empty());
+  settle(*loans, {held.receipt, verdict::give_back});
   loans->close();
   EXPECT_TRUE(counts(&queue_counts::delayed, 0)) << "it never fell due while the queue was full";
   EXPECT_TRUE(stranger.take(name, [](const amqp_message_t&) {}));

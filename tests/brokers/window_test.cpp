@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <iterator>
 #include <string>
-#include <vector>
 
 #include "brokers/fixture.hpp"
 #include "brokers/rig/proxy.hpp"
+#include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
 
@@ -55,14 +55,10 @@ TEST_P(held_jobs, a_message_that_takes_seconds_to_arrive_is_retried_and_runs_alo
   slow.throttle(500'000);
   const auto jobs = open({.port = slow.port()});
   const auto loans = jobs->subscribe(1, [] {});
-  std::vector<delivery> taken;
-  const auto takes_one = [&] { return !(taken = loans->exchange({}, 1)).empty(); };
-  ASSERT_TRUE(eventually(takes_one));
-  const settlement retry{taken[0].receipt, verdict::retry, std::chrono::milliseconds(10)};
-  EXPECT_TRUE(loans->exchange({&retry, 1}, 0).empty());
-  ASSERT_TRUE(eventually(takes_one));
-  EXPECT_EQ(taken[0].content.attempt, 2);
-  EXPECT_TRUE(loans->isolate(taken[0].receipt));
+  settle(*loans, {take(*loans, 1)[0].receipt, verdict::retry, std::chrono::milliseconds(10)});
+  const delivery again = take(*loans, 1)[0];
+  EXPECT_EQ(again.content.attempt, 2);
+  EXPECT_TRUE(loans->isolate(again.receipt));
 }
 
 TEST_P(held_jobs, one_long_job_stops_no_other_when_eight_threads_become_seven) {

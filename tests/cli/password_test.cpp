@@ -1,11 +1,10 @@
 #include <array>
 
-#include <netinet/in.h>
 #include <poll.h>
-#include <sys/socket.h>
 
 #include "io/system_calls.hpp"
 #include "shell.hpp"
+#include "support/loopback_listener.hpp"
 
 namespace millrace::test {
 namespace {
@@ -13,26 +12,13 @@ namespace {
 /// A loopback port that answers as a STOMP broker would. Real brokers have tests of their own.
 class doorman {
  public:
-  doorman() {
-    sockaddr_in where{};
-    where.sin_family = AF_INET;
-    where.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    auto* const generic = reinterpret_cast<sockaddr*>(&where);
-    socklen_t size = sizeof where;
-    if (::bind(door_.get(), generic, size) != 0 || ::listen(door_.get(), 4) != 0 ||
-        ::getsockname(door_.get(), generic, &size) != 0) {
-      cli::throw_errno("can't listen");
-    }
-    host = "127.0.0.1:" + std::to_string(ntohs(where.sin_port));
-  }
-
   /// Reads one login, and returns it. The caller waits for an answer until turn_away.
   std::string hear_login() {
-    await(door_);
-    caller_ = {::accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC), "can't accept"};
+    await(door_.get());
+    caller_ = {door_.accept(), "can't accept"};
     std::string frame;
     for (std::array<char, 1024> buffer; frame.find('\0') == std::string::npos;) {
-      await(caller_);
+      await(caller_.get());
       const std::string_view piece = cli::read_some(caller_.get(), buffer, "can't read");
       if (piece.empty()) {
         break;
@@ -48,17 +34,17 @@ class doorman {
     caller_ = {};
   }
 
-  std::string host;
+  std::string host() const { return "127.0.0.1:" + std::to_string(door_.port()); }
 
  private:
-  static void await(const cli::descriptor& socket) {
-    pollfd readable{.fd = socket.get(), .events = POLLIN, .revents = 0};
+  static void await(int socket) {
+    pollfd readable{.fd = socket, .events = POLLIN, .revents = 0};
     if (::poll(&readable, 1, static_cast<int>(patience.count()) * 1000) != 1) {
       throw std::runtime_error("no login came");
     }
   }
 
-  cli::descriptor door_{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "can't make a socket"};
+  loopback_listener door_;
   cli::descriptor caller_;
 };
 
@@ -77,10 +63,10 @@ TEST_F(password, from_any_source_reaches_the_broker_and_shows_nowhere_else) {
            "--password-file <(printf ses; sleep 0.2; echo ame)",
        }) {
     doorman broker;
-    process client = start("host=" + broker.host + "; " + use, "a message\n");
+    process client = start("host=" + broker.host() + "; " + use, "a message\n");
     EXPECT_THAT(broker.hear_login(), HasSubstr("\npasscode:sesame\n")) << use;
     EXPECT_THAT(contents_of("/proc/" + std::to_string(client.id()) + "/cmdline"),
-                AllOf(HasSubstr(broker.host), Not(HasSubstr("sesame"))));
+                AllOf(HasSubstr(broker.host()), Not(HasSubstr("sesame"))));
     broker.turn_away();
     EXPECT_EQ(client.wait(), 2);
     EXPECT_THAT(client.errors(), AllOf(HasSubstr("login"), Not(HasSubstr("sesame"))));

@@ -4,6 +4,7 @@
 
 #include "brokers/rig/proxy.hpp"
 #include "queues/contract/contract.hpp"
+#include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
 #include "queues/stomp/address.hpp"
@@ -160,16 +161,13 @@ TEST_F(activemq, a_receipt_from_a_lost_connection_acknowledges_nothing_on_the_ne
   const auto far = open_queue(server.address(name, {.port = link.port()}));
   jobs->push("job");
   const auto loans = far->subscribe(2, [] {});
-  std::vector<delivery> taken;
-  const auto takes_one = [&] { return !(taken = loans->exchange({}, 1)).empty(); };
-  ASSERT_TRUE(eventually(takes_one));
-  const settlement late{taken[0].receipt, verdict::acknowledge};
+  const settlement late{take(*loans, 1)[0].receipt, verdict::acknowledge};
 
   link.cut();
   link.mend();
-  ASSERT_TRUE(eventually(takes_one));
-  EXPECT_TRUE(loans->exchange({&late, 1}, 0).empty());
-  EXPECT_TRUE(loans->isolate(taken[0].receipt));
+  const delivery again = take(*loans, 1)[0];
+  settle(*loans, late);
+  EXPECT_TRUE(loans->isolate(again.receipt));
   loans->close();
   EXPECT_TRUE(comes_to_show(*jobs, {1, 0, 0, 0}));
 }

@@ -3,17 +3,16 @@
 #include <array>
 #include <functional>
 #include <list>
-#include <stdexcept>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "io/descriptor.hpp"
 #include "queues/stomp/frame.hpp"
+#include "support/loopback_listener.hpp"
 
 namespace millrace::test {
 
@@ -25,29 +24,19 @@ class scripted_server {
 
   /// `script` sees each frame, on its connection's thread, and returns more frames to answer with.
   scripted_server(std::string version, std::function<std::vector<frame>(const frame&)> script)
-      : version_(std::move(version)), script_(std::move(script)) {
-    address_.sin_family = AF_INET;
-    address_.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    auto* generic = reinterpret_cast<sockaddr*>(&address_);
-    socklen_t size = sizeof address_;
-    if (::bind(listener_.get(), generic, size) != 0 || ::listen(listener_.get(), SOMAXCONN) != 0 ||
-        ::getsockname(listener_.get(), generic, &size) != 0) {
-      throw std::runtime_error("can't listen on loopback");
-    }
-    acceptor_ = std::jthread([this] { accept_clients(); });
-  }
+      : version_(std::move(version)), script_(std::move(script)) {}
 
   /// Its clients must have hung up.
-  ~scripted_server() { ::shutdown(listener_.get(), SHUT_RDWR); }
+  ~scripted_server() { listener_.shut_down(); }
 
   [[nodiscard]] std::string address(const std::string& queue) const {
-    return "stomp://127.0.0.1:" + std::to_string(ntohs(address_.sin_port)) + "/" + queue;
+    return "stomp://127.0.0.1:" + std::to_string(listener_.port()) + "/" + queue;
   }
 
  private:
   void accept_clients() const {
     std::list<std::jthread> clients;
-    for (int client = 0; (client = ::accept4(listener_.get(), {}, {}, SOCK_CLOEXEC)) >= 0;) {
+    for (int client = 0; (client = listener_.accept()) >= 0;) {
       clients.emplace_back([this, client] { serve(detail::descriptor(client, "accept")); });
     }
   }
@@ -82,9 +71,8 @@ class scripted_server {
 
   const std::string version_;
   const std::function<std::vector<frame>(const frame&)> script_;
-  const detail::descriptor listener_{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"};
-  sockaddr_in address_{};
-  std::jthread acceptor_;
+  const loopback_listener listener_;
+  std::jthread acceptor_{[this] { accept_clients(); }};
 };
 
 }  // namespace millrace::test

@@ -1,16 +1,15 @@
 #pragma once
 
 #include <chrono>
-#include <cstddef>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include <gmock/gmock.h>
 
 #include "brokers/fake/fake_broker.hpp"
 #include "brokers/log_book.hpp"
 #include "queues/contract/contract.hpp"
+#include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
 
 namespace millrace::test {
@@ -40,25 +39,6 @@ class on_fake_broker : public testing::TestWithParam<bool> {
     return [this](const message& next) {
       next.body.starts_with("bad") ? throw std::runtime_error("no") : done.add(next);
     };
-  }
-
-  /// Takes this many deliveries from a subscription.
-  static std::vector<delivery> take(subscription& loans, std::size_t count) {
-    std::vector<delivery> taken;
-    const auto has_all = [&] {
-      for (delivery& each : loans.exchange({}, count - taken.size())) {
-        taken.push_back(std::move(each));
-      }
-      return taken.size() == count;
-    };
-    if (!eventually(has_all)) {
-      throw std::logic_error("only " + std::to_string(taken.size()) + " messages came");
-    }
-    return taken;
-  }
-
-  static void settle(subscription& loans, const settlement& how) {
-    EXPECT_THAT(loans.exchange({&how, 1}, 0), testing::IsEmpty());
   }
 
   testing::AssertionResult shows(const queue_counts& wanted) {

@@ -15,19 +15,13 @@ using testing::Each;
 using testing::HasSubstr;
 using testing::UnorderedElementsAreArray;
 
-class fake_redelivery : public on_fake_broker {
- protected:
-  /// What a worker got before it died.
-  delivery take_and_die() {
-    return take(*broker.subscribe(1, [] {}), 1)[0];
-  }
-};
+class fake_redelivery : public on_fake_broker {};
 INSTANTIATE_TEST_SUITE_P(, fake_redelivery, testing::Bool(), loans_name);
 
 TEST_P(fake_redelivery, a_dead_workers_message_is_a_suspect_on_its_next_attempt) {
   broker.push("job");
-  EXPECT_FALSE(take_and_die().suspect);
-  const delivery again = take_and_die();
+  EXPECT_FALSE(take_and_vanish(broker).suspect);
+  const delivery again = take_and_vanish(broker);
   EXPECT_TRUE(again.suspect);
   EXPECT_EQ(again.content.attempt, 2);
   EXPECT_TRUE(shows({1, 0, 0, 0}));
@@ -77,7 +71,7 @@ TEST_P(fake_redelivery, a_message_whose_worker_died_while_it_ran_alone_is_poison
     const auto loans = broker.subscribe(1, [] {});
     ASSERT_TRUE(loans->isolate(take(*loans, 1)[0].receipt));
   }
-  EXPECT_THAT(take_and_die().defect, HasSubstr(detail::poison_reason));
+  EXPECT_THAT(take_and_vanish(broker).defect, HasSubstr(detail::poison_reason));
 }
 
 TEST_P(fake_redelivery, nothing_is_taken_while_a_suspect_runs_alone) {

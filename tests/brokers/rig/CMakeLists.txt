@@ -1,7 +1,8 @@
 # Throwaway brokers and a faulty link to them, for the tests and the benchmarks.
 add_library(millrace_broker_rig STATIC broker.cpp own_broker.cpp proxy.cpp)
 target_compile_features(millrace_broker_rig PUBLIC cxx_std_20)
-target_include_directories(millrace_broker_rig PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(millrace_broker_rig PUBLIC
+  ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(millrace_broker_rig PUBLIC Threads::Threads millrace_test_paths)
 millrace_warnings(millrace_broker_rig)
 
@@ -13,6 +14,5 @@ if(MILLRACE_WITH_RABBITMQ)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(rabbitmq REQUIRED IMPORTED_TARGET librabbitmq)
   target_sources(millrace_broker_rig PRIVATE bare_amqp.cpp)
-  target_include_directories(millrace_broker_rig PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(millrace_broker_rig PUBLIC PkgConfig::rabbitmq millrace::queues)
 endif()

@@ -27,14 +27,6 @@ int new_socket() {
   return made;
 }
 
-sockaddr_in loopback(std::uint16_t port) {
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_port = htons(port);
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  return address;
-}
-
 sockaddr* generic(sockaddr_in& address) {
   return reinterpret_cast<sockaddr*>(&address);
 }
@@ -65,21 +57,14 @@ struct proxy::link {
   std::vector<std::jthread> pumps;
 };
 
-proxy::proxy(std::uint16_t server_port) : server_port_(server_port), listener_(new_socket()) {
-  sockaddr_in address = loopback(0);
-  socklen_t size = sizeof address;
-  checked(::bind(listener_, generic(address), size), "bind");
-  checked(::listen(listener_, SOMAXCONN), "listen");
-  checked(::getsockname(listener_, generic(address), &size), "getsockname");
-  port_ = ntohs(address.sin_port);
+proxy::proxy(std::uint16_t server_port) : server_port_(server_port) {
   acceptor_ = std::thread([this] { accept_clients(); });
 }
 
 proxy::~proxy() {
-  ::shutdown(listener_, SHUT_RDWR);
+  listener_.shut_down();
   acceptor_.join();
   links_.clear();
-  ::close(listener_);
 }
 
 void proxy::cut() {
@@ -119,13 +104,13 @@ std::vector<std::string> proxy::transcripts() const {
 }
 
 void proxy::accept_clients() {
-  for (int client = 0; (client = ::accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
+  for (int client = 0; (client = listener_.accept()) >= 0;) {
     const std::scoped_lock lock(mutex_);
     link& added = links_.emplace_back(client);
     if (condition_ == condition::frozen) {
       continue;
     }
-    sockaddr_in server = loopback(server_port_);
+    sockaddr_in server = loopback_address(server_port_);
     if (condition_ == condition::cut ||
         ::connect(added.server, generic(server), sizeof server) != 0) {
       added.sever();

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "support/loopback_listener.hpp"
+
 namespace millrace::test {
 
 /// Stands between clients and a server on loopback, and breaks their links on request.
@@ -21,7 +23,7 @@ class proxy {
   proxy& operator=(const proxy&) = delete;
   ~proxy();
 
-  std::uint16_t port() const { return port_; }
+  std::uint16_t port() const { return listener_.port(); }
 
   /// Closes every link, and each new one at once until mend().
   void cut();
@@ -50,8 +52,7 @@ class proxy {
   void forward(link& between, int from, int to);
 
   const std::uint16_t server_port_;
-  const int listener_;
-  std::uint16_t port_ = 0;
+  const loopback_listener listener_;
   std::atomic<std::size_t> rate_ = 0;
 
   mutable std::mutex mutex_;
