@@ -31,7 +31,7 @@ endif()
 find_package(Threads REQUIRED)
 
 add_subdirectory(src/pool)
-add_subdirectory(src/steering)
+add_subdirectory(src/adaptive)
 if(MILLRACE_BUILD_QUEUES)
   add_subdirectory(src/queues)
 endif()

@@ -21,7 +21,7 @@
 
 #include <millrace/adaptive_threads.hpp>
 
-#include "fit/downstream.hpp"
+#include "adaptive/downstream.hpp"
 #include "support/figures.hpp"
 
 namespace millrace::bench {
@@ -39,7 +39,7 @@ class contender {
   contender(downstream::habits way, std::optional<double> share)
       : share_(share), database_(capacities[0], way) {
     if (!share) {
-      steering_.emplace(pool_);
+      sizer_.emplace(pool_);
     }
   }
 
@@ -74,7 +74,7 @@ class contender {
   std::optional<double> share_;
   downstream database_;
   thread_pool pool_{{.core_threads = 1, .max_threads = 64}};
-  std::optional<adaptive_threads> steering_;
+  std::optional<adaptive_threads> sizer_;
   pool_stats start_;
   pool_stats latest_;
   double thread_seconds_ = 0;

@@ -12,7 +12,7 @@ int main() {
   const auto query = [] { std::this_thread::sleep_for(10ms); };
 
   millrace::thread_pool pool({.core_threads = 1, .max_threads = 64, .queue_capacity = 16});
-  const millrace::adaptive_threads steering(pool);
+  const millrace::adaptive_threads sizer(pool);
 
   std::size_t threads = 0;
   for (int task = 0; task < 2500; ++task) {

@@ -31,9 +31,9 @@ class bare_stomp {
 
   void connect(std::uint16_t port) const {
     const int on = 1;
-    const timeval patience{.tv_sec = 30, .tv_usec = 0};
+    const timeval timeout{.tv_sec = 30, .tv_usec = 0};
     ::setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    ::setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    ::setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     const sockaddr_in peer{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
     require(::connect(socket_, reinterpret_cast<const sockaddr*>(&peer), sizeof peer) == 0);
   }

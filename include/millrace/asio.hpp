@@ -102,8 +102,8 @@ class parked_handler {
 /// `void(std::exception_ptr, permit)`; the error is `rejected` after a shutdown. It supports every
 /// type of cancellation.
 template <class Token>
-auto async_reserve(thread_pool& pool, task_options terms, Token&& token) {
-  const auto initiate = [&pool, terms](auto handler) {
+auto async_reserve(thread_pool& pool, task_options options, Token&& token) {
+  const auto initiate = [&pool, options](auto handler) {
     std::stop_source stop;
     const auto parked = std::make_shared<detail::parked_handler<decltype(handler)>>(
         std::move(handler), [stop](asio::cancellation_type) mutable { stop.request_stop(); });
@@ -118,7 +118,7 @@ auto async_reserve(thread_pool& pool, task_options terms, Token&& token) {
         throw detail::refusal(name, place.status());
       });
     };
-    pool.async_reserve(on_answer, stop.get_token(), terms);
+    pool.async_reserve(on_answer, stop.get_token(), options);
   };
   return asio::async_initiate<Token, void(std::exception_ptr, permit)>(initiate, token);
 }
@@ -168,8 +168,8 @@ class submit_operation {
   using result = result_of<Work>;
 
  public:
-  submit_operation(thread_pool& pool, Work work, task_options terms)
-      : pool_(pool), work_(std::move(work)), terms_(terms) {}
+  submit_operation(thread_pool& pool, Work work, task_options options)
+      : pool_(pool), work_(std::move(work)), terms_(options) {}
 
   template <class Self>
   void operator()(Self& self) {
@@ -213,11 +213,11 @@ class submit_operation {
 
 /// async_reserve, then async_get: runs `work` on the pool as soon as it has a place.
 template <detail::runnable F, class Token>
-auto async_submit(thread_pool& pool, F work, task_options terms, Token&& token) {
+auto async_submit(thread_pool& pool, F work, task_options options, Token&& token) {
   static_assert(!std::is_same_v<detail::result_of<F>, permit>, "use millrace::async_reserve");
   detail::require_not_empty(work);
   return asio::async_compose<Token, typename detail::asio_signature<detail::result_of<F>>::type>(
-      detail::submit_operation<F>(pool, std::move(work), terms), token);
+      detail::submit_operation<F>(pool, std::move(work), options), token);
 }
 
 template <detail::runnable F, class Token>

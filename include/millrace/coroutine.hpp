@@ -22,13 +22,13 @@ namespace detail {
 struct place_request {
   thread_pool& pool;
   std::stop_token stop;
-  task_options terms;
+  task_options options;
   std::string pool_name = pool.name();  // The pool's destruction may be what brings the answer.
 
   /// The request may be gone before this returns, with the coroutine that `on_answer` resumes.
   template <class OnAnswer>
   void send(OnAnswer on_answer) const {
-    pool.async_reserve(on_answer, std::stop_token(stop), terms);
+    pool.async_reserve(on_answer, std::stop_token(stop), options);
   }
 };
 
@@ -145,8 +145,8 @@ class future_awaiter {
 /// It throws `rejected` after `stop` or a shutdown, and `discarded` if the task is dropped, expires
 /// or is handed back and destroyed. It throws on the thread that brought that about.
 [[nodiscard]] inline detail::worker_awaiter resume_on(thread_pool& pool, std::stop_token stop = {},
-                                                      task_options terms = {}) {
-  return detail::worker_awaiter({pool, std::move(stop), terms});
+                                                      task_options options = {}) {
+  return detail::worker_awaiter({pool, std::move(stop), options});
 }
 
 /// `co_await co_reserve(pool)` waits for a place and yields its permit, for a coroutine that hands
@@ -155,8 +155,8 @@ class future_awaiter {
 /// If it had to wait, the coroutine goes on in the thread that freed the place, and others in line
 /// wait until it next suspends. Until then it must not block.
 [[nodiscard]] inline detail::permit_awaiter co_reserve(thread_pool& pool, std::stop_token stop = {},
-                                                       task_options terms = {}) {
-  return detail::permit_awaiter({pool, std::move(stop), terms});
+                                                       task_options options = {}) {
+  return detail::permit_awaiter({pool, std::move(stop), options});
 }
 
 /// `co_await result` is `result.get()` without blocking. If it had to wait, the coroutine goes on

@@ -49,8 +49,8 @@ class [[nodiscard]] permit {
   friend detail::pool_core;
   friend thread_pool;
 
-  permit(std::shared_ptr<detail::pool_core> pool, task_options terms, admission status) noexcept
-      : pool_(std::move(pool)), terms_(terms), status_(status) {}
+  permit(std::shared_ptr<detail::pool_core> pool, task_options options, admission status) noexcept
+      : pool_(std::move(pool)), terms_(options), status_(status) {}
 
   void spend(detail::task_source source);
 

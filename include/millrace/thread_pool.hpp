@@ -50,46 +50,47 @@ class thread_pool {
   /// Runs `work`, and reports what it throws to the error hook. When the pool is full the overflow
   /// policy decides. Throws `rejected` if the task is refused.
   template <detail::runnable F>
-  void post(F&& work, task_options terms = {}) {
-    offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), terms);
+  void post(F&& work, task_options options = {}) {
+    offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), options);
   }
 
   /// As post, with a future for the result or the exception.
   template <detail::runnable F>
-  [[nodiscard]] future<detail::result_of<F>> submit(F&& work, task_options terms = {}) {
+  [[nodiscard]] future<detail::result_of<F>> submit(F&& work, task_options options = {}) {
     future<detail::result_of<F>> result;
-    offer(detail::task_source(detail::job_recipe(std::forward<F>(work), result)), terms);
+    offer(detail::task_source(detail::job_recipe(std::forward<F>(work), result)), options);
     return result;
   }
 
   /// Posts `work` if a place is free now. Every try_post ignores the overflow policy.
   template <detail::runnable F>
-  [[nodiscard]] admission try_post(F&& work, task_options terms = {}) {
-    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), terms);
+  [[nodiscard]] admission try_post(F&& work, task_options options = {}) {
+    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), options);
   }
 
   /// Posts `work` if a place comes free within `limit`.
   template <detail::runnable F>
-  [[nodiscard]] admission try_post(F&& work, interval limit, task_options terms = {}) {
-    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), terms, limit,
-                     {});
+  [[nodiscard]] admission try_post(F&& work, interval limit, task_options options = {}) {
+    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), options,
+                     limit, {});
   }
 
   /// Posts `work` if a place comes free before `stop` is requested.
   template <detail::runnable F>
-  [[nodiscard]] admission try_post(F&& work, const std::stop_token& stop, task_options terms = {}) {
-    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), terms,
+  [[nodiscard]] admission try_post(F&& work, const std::stop_token& stop,
+                                   task_options options = {}) {
+    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), options,
                      interval::forever(), stop);
   }
 
   /// Takes a place for later. On a full pool it waits under the block and retry policies, and
   /// throws `rejected` under the others, which need a task to act on.
-  permit reserve(task_options terms = {});
+  permit reserve(task_options options = {});
 
   /// These wait as the three forms of try_post do. An empty permit's status says why it is empty.
-  permit try_reserve(task_options terms = {});
-  permit try_reserve(interval limit, task_options terms = {});
-  permit try_reserve(const std::stop_token& stop, task_options terms = {});
+  permit try_reserve(task_options options = {});
+  permit try_reserve(interval limit, task_options options = {});
+  permit try_reserve(const std::stop_token& stop, task_options options = {});
 
   /// Joins the line for a place without blocking, and calls `on_answer` exactly once: with a
   /// place, or with an empty permit after `stop` or shutdown. The call comes from this thread if
@@ -97,7 +98,7 @@ class thread_pool {
   /// waits meanwhile, so `on_answer` must not block: spend the permit, or pass it on. The line has
   /// no bound of its own.
   void async_reserve(std::function<void(permit)> on_answer, const std::stop_token& stop = {},
-                     task_options terms = {});
+                     task_options options = {});
 
   /// Changes the limits together, or throws std::invalid_argument and changes nothing. Accepted
   /// tasks are never disturbed: a pool that shrinks comes within its new limits as they finish.
@@ -121,9 +122,9 @@ class thread_pool {
   bool await_termination(interval limit = interval::forever());
 
  private:
-  void offer(detail::task_source source, task_options terms);
-  admission try_offer(detail::task_source source, task_options terms);
-  admission try_offer(detail::task_source source, task_options terms, interval limit,
+  void offer(detail::task_source source, task_options options);
+  admission try_offer(detail::task_source source, task_options options);
+  admission try_offer(detail::task_source source, task_options options, interval limit,
                       const std::stop_token& stop);
 
   std::shared_ptr<detail::pool_core> core_;

@@ -120,7 +120,7 @@ TEST_P(command, stops_on_sigterm_while_the_broker_is_silent) {
   EXPECT_TRUE(eventually([&] { return worker.output() == "job\n"; }));
   link.freeze();
   worker.signal(SIGTERM);
-  EXPECT_EQ(worker.wait(patience), 0) << worker.errors();
+  EXPECT_EQ(worker.wait(timeout), 0) << worker.errors();
   EXPECT_THAT(worker.errors(), Not(HasSubstr(server.password())));
 }
 

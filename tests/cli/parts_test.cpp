@@ -113,8 +113,8 @@ TEST(queue_counter, gives_up_on_a_silent_queue_and_never_gives_a_stale_answer) {
   EXPECT_TRUE(source.answering.holds(1));
   EXPECT_FALSE(counter.wait_until_idle(1ms));
   source.answering.open();
-  EXPECT_EQ(counter.count(patience).ready, 2U);
-  EXPECT_TRUE(counter.wait_until_idle(patience));
+  EXPECT_EQ(counter.count(timeout).ready, 2U);
+  EXPECT_TRUE(counter.wait_until_idle(timeout));
 }
 
 TEST(passwords, are_starred_and_nothing_else_is) {

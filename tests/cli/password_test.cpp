@@ -39,7 +39,7 @@ class doorman {
  private:
   static void await(int socket) {
     pollfd readable{.fd = socket, .events = POLLIN, .revents = 0};
-    if (::poll(&readable, 1, static_cast<int>(patience.count()) * 1000) != 1) {
+    if (::poll(&readable, 1, static_cast<int>(timeout.count()) * 1000) != 1) {
       throw std::runtime_error("no login came");
     }
   }

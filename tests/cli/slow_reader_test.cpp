@@ -41,7 +41,7 @@ class stalled_reader {
     std::string text;
     for (std::array<char, 65536> buffer; text.find(last) == std::string::npos;) {
       pollfd readable{.fd = ours_.get(), .events = POLLIN, .revents = 0};
-      if (::poll(&readable, 1, static_cast<int>(patience.count()) * 1000) != 1) {
+      if (::poll(&readable, 1, static_cast<int>(timeout.count()) * 1000) != 1) {
         throw std::runtime_error("this never came: " + last);
       }
       std::string piece(cli::read_some(ours_.get(), buffer, "can't read"));

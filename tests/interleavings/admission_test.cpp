@@ -17,8 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Has a held chore take a worker.
-void occupy(rig& pool, task_options terms = {}) {
-  pool.post(pool.held(terms));
+void occupy(rig& pool, task_options options = {}) {
+  pool.post(pool.held(options));
   pool.settle();
 }
 

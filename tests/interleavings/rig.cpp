@@ -62,13 +62,13 @@ rig::rig(pool_options options)
   pool_ = std::make_unique<thread_pool>(std::move(options));
 }
 
-chore& rig::quick(task_options terms) {
-  return chores_.emplace_back(chore{.terms = terms});
+chore& rig::quick(task_options options) {
+  return chores_.emplace_back(chore{.options = options});
 }
 
-chore& rig::held(task_options terms) {
+chore& rig::held(task_options options) {
   chore& work = doing([this](const std::stop_token&) { released_.wait(); });
-  work.terms = terms;
+  work.options = options;
   return work;
 }
 
@@ -111,32 +111,32 @@ chore& rig::offer(chore& work, Offer to_pool) {
 
 chore& rig::post(chore& work) {
   return offer(work, [&](errand&& callable) {
-    pool_->post(std::move(callable), work.terms);
+    pool_->post(std::move(callable), work.options);
     return admission::accepted;
   });
 }
 
 chore& rig::submit(chore& work) {
   return offer(work, [&](errand&& callable) {
-    work.result = pool_->submit(std::move(callable), work.terms);
+    work.result = pool_->submit(std::move(callable), work.options);
     return admission::accepted;
   });
 }
 
 chore& rig::try_post(chore& work) {
-  return offer(work,
-               [&](errand&& callable) { return pool_->try_post(std::move(callable), work.terms); });
+  return offer(
+      work, [&](errand&& callable) { return pool_->try_post(std::move(callable), work.options); });
 }
 
 chore& rig::try_post(chore& work, interval limit) {
   return offer(work, [&](errand&& callable) {
-    return pool_->try_post(std::move(callable), limit, work.terms);
+    return pool_->try_post(std::move(callable), limit, work.options);
   });
 }
 
 chore& rig::try_post(chore& work, const std::stop_token& stop) {
   return offer(work, [&](errand&& callable) {
-    return pool_->try_post(std::move(callable), stop, work.terms);
+    return pool_->try_post(std::move(callable), stop, work.options);
   });
 }
 

@@ -17,7 +17,7 @@ namespace millrace::sim {
 /// One task of a scenario, and what became of it.
 struct chore {
   std::function<void(const std::stop_token&)> body{};
-  task_options terms{};
+  task_options options{};
 
   std::optional<admission> answer{};     ///< Set once the call that offered it has returned.
   future<void> result{};                 ///< Valid if it was submitted.
@@ -40,9 +40,9 @@ class rig {
 
   thread_pool* operator->() const noexcept { return pool_.get(); }
 
-  chore& quick(task_options terms = {});
+  chore& quick(task_options options = {});
   /// A chore that keeps its worker until release.
-  chore& held(task_options terms = {});
+  chore& held(task_options options = {});
   chore& doing(std::function<void(const std::stop_token&)> body);
   void release() { released_.set(); }
 

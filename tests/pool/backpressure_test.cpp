@@ -144,7 +144,7 @@ TEST(backpressure, a_waiter_is_refused_when_the_budget_falls_below_its_weight) {
   thread_pool pool({.byte_budget = 100});
   const permit holder = pool.reserve({.weight = 50});
   const std::jthread heavy(
-      [&] { EXPECT_EQ(pool.try_post(nothing, patience, {.weight = 80}), admission::too_heavy); });
+      [&] { EXPECT_EQ(pool.try_post(nothing, timeout, {.weight = 80}), admission::too_heavy); });
   ASSERT_TRUE(comes_to(pool, &pool_stats::blocked, 1));
   pool.resize({.byte_budget = 60});
 }

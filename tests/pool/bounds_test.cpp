@@ -117,7 +117,7 @@ TEST(bounds, a_refused_task_is_intact_and_is_destroyed_once) {
   EXPECT_THROW(pool.post(std::move(work)), rejected);
   EXPECT_THROW(std::ignore = pool.submit(std::move(work)), rejected);
   held.open();
-  EXPECT_EQ(pool.try_post(std::move(work), patience), admission::accepted);
+  EXPECT_EQ(pool.try_post(std::move(work), timeout), admission::accepted);
   // NOLINTEND(performance-move-const-arg)
   EXPECT_EQ(at_rest(pool).refused, 5);
   EXPECT_EQ(runs, 1);

@@ -36,7 +36,7 @@ TEST(growth, javas_order_is_core_then_queue_then_max) {
 
 TEST(growth, javas_order_with_no_core_still_runs_a_task) {
   thread_pool pool({.core_threads = 0, .max_threads = 2, .growth = growth_order::queue_first});
-  EXPECT_TRUE(pool.submit(nothing).wait_for(patience));
+  EXPECT_TRUE(pool.submit(nothing).wait_for(timeout));
 }
 
 TEST(growth, an_idle_thread_is_used_before_another_starts) {
@@ -90,7 +90,7 @@ TEST(retirement, a_shorter_keep_alive_reaches_threads_that_are_asleep) {
 TEST(retirement, never_strands_a_task) {
   thread_pool pool({.core_threads = 0, .max_threads = 2, .keep_alive = 0s});
   for (int round = 0; round < 5000; ++round) {
-    ASSERT_TRUE(pool.submit(nothing).wait_for(patience));
+    ASSERT_TRUE(pool.submit(nothing).wait_for(timeout));
   }
 }
 

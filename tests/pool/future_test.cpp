@@ -58,7 +58,7 @@ TEST(futures, wake_all_who_wait) {
   const auto result = pool.submit(held.holder());
   std::vector<std::jthread> waiters(4);
   for (auto& each : waiters) {
-    each = std::jthread([&] { EXPECT_TRUE(result.wait_for(patience)); });
+    each = std::jthread([&] { EXPECT_TRUE(result.wait_for(timeout)); });
   }
   EXPECT_FALSE(result.wait_for(-1s));
   EXPECT_FALSE(result.wait_for(5ms));
@@ -70,7 +70,7 @@ TEST(futures, a_ready_one_has_freed_its_place_and_its_captures) {
   const auto captured = std::make_shared<int>();
   for (int round = 0; round < 5000; ++round) {
     const auto result = pool.submit([captured] {});
-    ASSERT_TRUE(result.wait_for(patience));
+    ASSERT_TRUE(result.wait_for(timeout));
     ASSERT_EQ(captured.use_count(), 1);
   }
 }
@@ -116,7 +116,7 @@ TEST(cancellation, either_cancel_wins_or_the_task_runs) {
     bool ran = false;
     auto result = pool.submit([&] { ran = true; });
     const bool cancelled = result.cancel();
-    ASSERT_TRUE(result.wait_for(patience));
+    ASSERT_TRUE(result.wait_for(timeout));
     ASSERT_NE(ran, cancelled);
   }
   at_rest(pool);

@@ -16,7 +16,7 @@ class against_the_model : public testing::TestWithParam<unsigned> {
  protected:
   struct modelled_task {
     int id;
-    task_options terms;
+    task_options options;
     future<void> result;
   };
 
@@ -24,11 +24,11 @@ class against_the_model : public testing::TestWithParam<unsigned> {
   void TearDown() override { held_.open(); }
 
   void step() {
-    const task_options terms{.weight = below(3) == 0 ? below(50) : 0,
-                             .priority = static_cast<int>(below(3))};
+    const task_options options{.weight = below(3) == 0 ? below(50) : 0,
+                               .priority = static_cast<int>(below(3))};
     switch (below(10)) {
       case 0:
-        return reserve(terms);
+        return reserve(options);
       case 1:
         return spend_or_drop_a_permit();
       case 2:
@@ -36,7 +36,7 @@ class against_the_model : public testing::TestWithParam<unsigned> {
       case 3:
         return resize();
       default:
-        return submit(terms);
+        return submit(options);
     }
   }
 
@@ -50,7 +50,8 @@ class against_the_model : public testing::TestWithParam<unsigned> {
   // Ends by draining the pool or by having it hand its tasks back. The order is the same.
   void expect_same_order() {
     if (prioritised_) {
-      queue_.sort([](const auto& a, const auto& b) { return a.terms.priority > b.terms.priority; });
+      queue_.sort(
+          [](const auto& a, const auto& b) { return a.options.priority > b.options.priority; });
     }
     if (below(2) == 0) {
       for (task& each : pool_.shutdown_now()) {
@@ -70,7 +71,7 @@ class against_the_model : public testing::TestWithParam<unsigned> {
   std::size_t bytes() const {
     std::size_t total = 0;
     for (const auto& each : queue_) {
-      total += each.terms.weight;
+      total += each.options.weight;
     }
     for (const auto& each : permits_) {
       total += each.second.weight;
@@ -78,12 +79,12 @@ class against_the_model : public testing::TestWithParam<unsigned> {
     return total;
   }
 
-  admission verdict_on(task_options terms) const {
-    if (terms.weight > budget_) {
+  admission verdict_on(task_options options) const {
+    if (options.weight > budget_) {
       return admission::too_heavy;
     }
     const bool fits = queue_.size() + permits_.size() < capacity_ &&
-                      (terms.weight == 0 || bytes() + terms.weight <= budget_);
+                      (options.weight == 0 || bytes() + options.weight <= budget_);
     return fits ? admission::accepted : admission::full;
   }
 
@@ -91,15 +92,15 @@ class against_the_model : public testing::TestWithParam<unsigned> {
     return [this, id] { ran_.push_back(id); };
   }
 
-  void submit(task_options terms) {
-    modelled_task added{.id = next_id_++, .terms = terms, .result = {}};
+  void submit(task_options options) {
+    modelled_task added{.id = next_id_++, .options = options, .result = {}};
     const auto refusal =
-        refusal_of([&] { added.result = pool_.submit(recording(added.id), terms); });
-    while (drops_ && verdict_on(terms) == admission::full && !queue_.empty()) {
+        refusal_of([&] { added.result = pool_.submit(recording(added.id), options); });
+    while (drops_ && verdict_on(options) == admission::full && !queue_.empty()) {
       EXPECT_EQ(fate_of(queue_.front().result), discard_reason::dropped);
       queue_.pop_front();
     }
-    const admission expected = verdict_on(terms);
+    const admission expected = verdict_on(options);
     if (expected == admission::accepted) {
       EXPECT_EQ(refusal, std::nullopt);
       queue_.push_back(std::move(added));
@@ -110,11 +111,11 @@ class against_the_model : public testing::TestWithParam<unsigned> {
     }
   }
 
-  void reserve(task_options terms) {
-    permit place = pool_.try_reserve(terms);
-    EXPECT_EQ(place.status(), verdict_on(terms));
+  void reserve(task_options options) {
+    permit place = pool_.try_reserve(options);
+    EXPECT_EQ(place.status(), verdict_on(options));
     if (place) {
-      permits_.emplace_back(std::move(place), terms);
+      permits_.emplace_back(std::move(place), options);
     }
   }
 
@@ -122,11 +123,11 @@ class against_the_model : public testing::TestWithParam<unsigned> {
     if (permits_.empty()) {
       return;
     }
-    auto& [place, terms] = permits_.front();
+    auto& [place, options] = permits_.front();
     if (below(2) == 0) {
       const int id = next_id_++;
       queue_.push_back(
-          {.id = id, .terms = terms, .result = std::move(place).submit(recording(id))});
+          {.id = id, .options = options, .result = std::move(place).submit(recording(id))});
     }
     permits_.pop_front();
   }

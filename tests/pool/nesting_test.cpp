@@ -11,14 +11,14 @@ namespace millrace::test {
 namespace {
 
 template <class T>
-T within_patience(future<T> result) {
-  EXPECT_TRUE(result.wait_for(patience));
+T get_in_time(future<T> result) {
+  EXPECT_TRUE(result.wait_for(timeout));
   return result.get();
 }
 
 TEST(own_pool, one_worker_waits_for_three_children) {
   thread_pool pool({.max_threads = 1, .queue_capacity = 1});
-  EXPECT_EQ(within_patience(pool.submit([&] {
+  EXPECT_EQ(get_in_time(pool.submit([&] {
               auto a = pool.submit([] { return 1; });
               auto b = pool.submit([] { return 2; });
               auto c = pool.submit([] { return 3; });
@@ -41,7 +41,7 @@ TEST(own_pool, fork_and_join_completes_at_any_size) {
   for (const std::size_t threads : {1U, 4U}) {
     for (const std::size_t capacity : {std::size_t{0}, std::size_t{3}, unbounded}) {
       thread_pool pool({.max_threads = threads, .queue_capacity = capacity});
-      EXPECT_EQ(within_patience(pool.submit([&] { return fibonacci(pool, 17); })), 1597);
+      EXPECT_EQ(get_in_time(pool.submit([&] { return fibonacci(pool, 17); })), 1597);
       at_rest(pool);
     }
   }
@@ -73,7 +73,7 @@ TEST(own_pool, a_task_reposts_itself_a_million_times_on_a_full_pool) {
 TEST(own_pool, only_the_awaited_task_runs_on_the_waiters_stack) {
   bool unrelated_ran = false;
   thread_pool pool(1);
-  EXPECT_FALSE(within_patience(pool.submit([&] {
+  EXPECT_FALSE(get_in_time(pool.submit([&] {
     pool.post([&] { unrelated_ran = true; });
     pool.submit(nothing).get();
     return unrelated_ran;
@@ -88,8 +88,8 @@ int descend(thread_pool& pool, int levels) {
 TEST(own_pool, nesting_has_a_bound_and_says_so) {
   for (const std::size_t capacity : {0U, 1024U}) {
     thread_pool pool({.max_threads = 1, .queue_capacity = capacity});
-    EXPECT_EQ(within_patience(pool.submit([&] { return descend(pool, 50); })), 50);
-    EXPECT_THAT([&] { within_patience(pool.submit([&] { return descend(pool, 5'000); })); },
+    EXPECT_EQ(get_in_time(pool.submit([&] { return descend(pool, 50); })), 50);
+    EXPECT_THAT([&] { get_in_time(pool.submit([&] { return descend(pool, 5'000); })); },
                 throws_naming<std::exception>("nested"));
     at_rest(pool);
   }
@@ -97,7 +97,7 @@ TEST(own_pool, nesting_has_a_bound_and_says_so) {
 
 TEST(own_pool, what_could_never_end_fails_at_once) {
   thread_pool pool({.max_threads = 1, .queue_capacity = 0});
-  within_patience(pool.submit([&] {
+  get_in_time(pool.submit([&] {
     EXPECT_THAT([&] { pool.wait_idle(); }, throws_naming<std::logic_error>("wait_idle"));
     EXPECT_THAT([&] { pool.await_termination(); },
                 throws_naming<std::logic_error>("await_termination"));

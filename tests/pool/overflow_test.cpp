@@ -73,7 +73,7 @@ TEST(overflow_policy, drop_oldest_drops_as_many_as_a_heavy_task_needs) {
 }
 
 TEST(overflow_policy, drop_oldest_drops_nothing_for_the_sake_of_those_in_line) {
-  for (const task_options terms : {task_options{}, task_options{.weight = 10}}) {
+  for (const task_options options : {task_options{}, task_options{.weight = 10}}) {
     gate held;
     std::vector<permit> given;
     thread_pool pool({.max_threads = 1,
@@ -82,14 +82,14 @@ TEST(overflow_policy, drop_oldest_drops_nothing_for_the_sake_of_those_in_line) {
                       .when_full = overflow::drop_oldest{}});
     occupy(pool, held);
     for (int i = 0; i < 4; ++i) {
-      pool.post(nothing, terms);
+      pool.post(nothing, options);
     }
     for (int i = 0; i < 8; ++i) {
-      pool.async_reserve([&](permit place) { given.push_back(std::move(place)); }, {}, terms);
+      pool.async_reserve([&](permit place) { given.push_back(std::move(place)); }, {}, options);
     }
-    auto newest = pool.submit(nothing, {.weight = 2 * terms.weight});
-    EXPECT_EQ(pool.stats().dropped, terms.weight == 0 ? 1 : 2);
-    EXPECT_EQ(pool.stats().bytes, 4 * terms.weight);
+    auto newest = pool.submit(nothing, {.weight = 2 * options.weight});
+    EXPECT_EQ(pool.stats().dropped, options.weight == 0 ? 1 : 2);
+    EXPECT_EQ(pool.stats().bytes, 4 * options.weight);
     EXPECT_TRUE(given.empty());
     pool.shutdown();
     held.open();

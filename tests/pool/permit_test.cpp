@@ -52,7 +52,7 @@ TEST(permits, do_not_hold_up_shutdown_and_refuse_visibly_after_it) {
   permit place = pool.reserve();
   pool.wait_idle();
   pool.shutdown();
-  EXPECT_TRUE(pool.await_termination(patience));
+  EXPECT_TRUE(pool.await_termination(timeout));
   EXPECT_EQ(refusal_of([&] { std::move(place).post(nothing); }), admission::shut_down);
   const pool_stats totals = at_rest(pool);
   EXPECT_EQ(totals.refused, 1);

@@ -70,7 +70,7 @@ TEST_P(either_shutdown, racing_eight_submitters_accounts_for_every_task) {
     EXPECT_TRUE(eventually([&] { return runs > round; }));
     const std::size_t handed_back = shut_down(pool);
     submitters.clear();
-    ASSERT_TRUE(pool.await_termination(patience));
+    ASSERT_TRUE(pool.await_termination(timeout));
     expect_accounts(pool, handed_back);
   }
 }
@@ -88,7 +88,7 @@ TEST_P(either_shutdown, midway_through_a_tree_runs_or_refuses_each_child) {
     offer(pool, [&] { branch(0); });
     EXPECT_TRUE(eventually([&] { return runs > 100; }));
     const std::size_t handed_back = shut_down(pool);
-    ASSERT_TRUE(pool.await_termination(patience));
+    ASSERT_TRUE(pool.await_termination(timeout));
     EXPECT_GT(refused + handed_back, 0);
     expect_accounts(pool, handed_back);
   }
@@ -99,7 +99,7 @@ TEST_P(either_shutdown, twice_is_harmless) {
   shut_down(pool);
   pool.shutdown();
   EXPECT_TRUE(pool.shutdown_now().empty());
-  EXPECT_TRUE(pool.await_termination(patience));
+  EXPECT_TRUE(pool.await_termination(timeout));
   EXPECT_TRUE(pool.await_termination(0s));
   pool.resize({.core_threads = 4, .max_threads = 4});
   EXPECT_EQ(pool.stats().threads, 0);
@@ -115,7 +115,7 @@ TEST(shutdown, returns_at_once_and_the_accepted_work_is_finished) {
   pool.shutdown();
   EXPECT_EQ(pool.stats().state, pool_state::draining);
   held.open();
-  ASSERT_TRUE(pool.await_termination(patience));
+  ASSERT_TRUE(pool.await_termination(timeout));
   EXPECT_EQ(pool.stats().completed, 7);
 }
 
@@ -132,7 +132,7 @@ TEST(shutdown_now, termination_waits_for_a_task_that_ignores_its_token) {
   EXPECT_FALSE(pool.await_termination(10ms));
   EXPECT_EQ(pool.stats().state, pool_state::stopping);
   held.open();
-  EXPECT_TRUE(pool.await_termination(patience));
+  EXPECT_TRUE(pool.await_termination(timeout));
   EXPECT_EQ(pool.stats().state, pool_state::terminated);
 }
 

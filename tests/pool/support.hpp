@@ -70,7 +70,7 @@ std::optional<admission> refusal_of(Action action) {
 
 template <class T>
 std::optional<discard_reason> fate_of(future<T>& result) {
-  EXPECT_TRUE(result.wait_for(patience));
+  EXPECT_TRUE(result.wait_for(timeout));
   return reason_thrown<discarded>([&] { result.get(); });
 }
 

@@ -113,7 +113,7 @@ TEST(forked_child, gets_an_error_and_not_a_hang) {
   ASSERT_TRUE(held.holds(1));
 
   const auto in_child = [&] {
-    alarm(patience.count());
+    alarm(timeout.count());
     const auto names_the_fork = throws_naming<std::logic_error>("fork");
     EXPECT_THAT([&] { pool->post(nothing); }, names_the_fork);
     EXPECT_THAT([&] { pool->wait_idle(); }, names_the_fork);

@@ -53,7 +53,7 @@ bool runs_short(queue& jobs, const std::function<void(const message&)>& handle, 
     }
     last_to_fail = -1;
   });
-  if (ended.wait_for(patience) != std::future_status::ready) {
+  if (ended.wait_for(timeout) != std::future_status::ready) {
     std::fprintf(stderr, "the consumer hangs when allocation %ld fails\n", first);
     std::abort();
   }

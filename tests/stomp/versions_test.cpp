@@ -45,7 +45,7 @@ retried_text retry_on(const std::string& version, const std::string& text) {
     throw std::runtime_error("no");
   });
   auto copy = copied.get_future();
-  return copy.wait_for(test::patience) == std::future_status::ready ? copy.get() : retried_text{};
+  return copy.wait_for(test::timeout) == std::future_status::ready ? copy.get() : retried_text{};
 }
 
 TEST(activemq_version, decides_how_a_text_is_encoded) {

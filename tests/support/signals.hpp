@@ -11,7 +11,7 @@
 namespace millrace::test {
 
 /// The limit on every wait for something that must happen. Only a failing test waits this long.
-inline constexpr std::chrono::seconds patience{30};
+inline constexpr std::chrono::seconds timeout{30};
 
 /// A count that threads raise and wait on.
 class tally {
@@ -29,7 +29,7 @@ class tally {
 
   [[nodiscard]] bool reaches(std::size_t wanted) const {
     std::unique_lock lock(mutex_);
-    return changed_.wait_for(lock, patience, [&] { return count_ >= wanted; });
+    return changed_.wait_for(lock, timeout, [&] { return count_ >= wanted; });
   }
 
  private:
@@ -61,7 +61,7 @@ class gate {
 
 /// Waits for a state that gives no signal, such as a figure in a pool's statistics.
 template <class Condition>
-[[nodiscard]] bool eventually(Condition holds, std::chrono::seconds limit = patience) {
+[[nodiscard]] bool eventually(Condition holds, std::chrono::seconds limit = timeout) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   while (!holds()) {
     if (std::chrono::steady_clock::now() > deadline) {

@@ -21,8 +21,8 @@ class on_fake_broker : public testing::TestWithParam<bool> {
   static constexpr queue_counts nothing{.ready = 0, .in_flight = 0, .delayed = 0, .dead = 0};
 
   /// By default no machine is so slow that it looks like a stall.
-  explicit on_fake_broker(detail::steady::duration stall = patience,
-                          detail::steady::duration close = patience)
+  explicit on_fake_broker(detail::steady::duration stall = timeout,
+                          detail::steady::duration close = timeout)
       : broker({.product = "Fake",
                 .size_setting = "size_limit",
                 .loans_outlive_subscription = GetParam(),

@@ -58,7 +58,7 @@ class journal {
 inline void wait_for_interruption(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, patience, [] { return false; });
+  std::condition_variable_any().wait_for(lock, stop, timeout, [] { return false; });
   EXPECT_TRUE(stop.stop_requested()) << "the handler was never interrupted";
 }
 
@@ -75,7 +75,7 @@ class running_consumer {
 
   /// Waits for run to end, and returns or throws what it did.
   consumer_stats finish() {
-    if (result_.wait_for(patience) != std::future_status::ready) {
+    if (result_.wait_for(timeout) != std::future_status::ready) {
       throw std::logic_error("the consumer did not end");
     }
     return result_.get();

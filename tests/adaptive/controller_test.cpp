@@ -1,15 +1,15 @@
-#include "steering/controller.hpp"
+#include "adaptive/controller.hpp"
 
 #include <cstdint>
 
 #include <gtest/gtest.h>
 
-#include "fit/simulation.hpp"
+#include "adaptive/simulation.hpp"
 
 namespace millrace::test {
 namespace {
 
-using steering::controller;
+using adaptive::controller;
 
 constexpr controller from_two_of_64{.least = 1, .most = 64, .home = 2};
 

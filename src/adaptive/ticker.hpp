@@ -11,7 +11,7 @@
 
 #include "port/port.hpp"
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 
 /// Whether a pool had any work from one snapshot to the next.
 inline bool was_active(const pool_stats& before, const pool_stats& after) {
@@ -37,4 +37,4 @@ template <class Look>
   });
 }
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive

@@ -4,7 +4,7 @@
 
 #include <millrace/pool_stats.hpp>
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 
 inline double to_seconds(std::chrono::duration<double> time) {
   return time.count();
@@ -34,4 +34,4 @@ struct period {
   [[nodiscard]] double utilisation() const;
 };
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive

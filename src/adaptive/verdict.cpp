@@ -1,7 +1,7 @@
 // From evidence to a diagnosis. The questions come in order of how directly they can be measured:
 // is the CPU used up, are the threads, and if so, would more of them work or only wait?
 
-#include "steering/verdict.hpp"
+#include "adaptive/verdict.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include <string>
 #include <utility>
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 namespace {
 
 // Threads that work this share of their time are kept busy; under `mostly_idle`, they are not.
@@ -273,8 +273,8 @@ class inquiry {
 
 }  // namespace
 
-diagnosis judge(const evidence& seen) {
+diagnosis diagnose(const evidence& seen) {
   return inquiry(seen).conclude();
 }
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive

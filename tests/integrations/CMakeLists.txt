@@ -1,7 +1,4 @@
-millrace_test(controller_tests SOURCES controller_test.cpp LIBRARIES millrace::millrace)
-target_compile_options(controller_tests PRIVATE -O1) # They simulate millions of tasks.
-millrace_test(steering_tests SOURCES steering_test.cpp verdict_test.cpp LIBRARIES millrace::millrace)
-millrace_test(fit_tests SOURCES coroutine_test.cpp map_test.cpp LIBRARIES millrace::millrace)
+millrace_test(integration_tests SOURCES coroutine_test.cpp map_test.cpp LIBRARIES millrace::millrace)
 
 # The pool alone needs neither Asio nor prometheus-cpp, and so neither do its tests.
 if(MILLRACE_BUILD_QUEUES)

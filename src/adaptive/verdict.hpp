@@ -7,9 +7,9 @@
 #include <millrace/diagnosis.hpp>
 #include <millrace/pool_stats.hpp>
 
-#include "steering/period.hpp"
+#include "adaptive/period.hpp"
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 
 /// A stretch of time through which a pool's max_threads stayed the same.
 struct spell {
@@ -31,6 +31,6 @@ struct evidence {
 };
 
 /// A pure function.
-[[nodiscard]] diagnosis judge(const evidence& seen);
+[[nodiscard]] diagnosis diagnose(const evidence& seen);
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 
 /// Seconds that the CPUs open to this thread have spent idle, added up since the machine started.
 [[nodiscard]] std::optional<double> idle_cpu_time();
@@ -13,4 +13,4 @@ namespace millrace::steering {
 /// they have had one.
 [[nodiscard]] std::optional<double> cpu_contention();
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive

@@ -167,7 +167,7 @@ TEST(map, nests_inside_the_tasks_of_its_own_small_pool) {
       };
       auto outer = pool.submit(
           [&] { return collect(map(pool, std::vector{1, 2, 10, 50, 100}, sum_below)); });
-      ASSERT_TRUE(outer.wait_for(patience));
+      ASSERT_TRUE(outer.wait_for(timeout));
       EXPECT_THAT(outer.get(), ElementsAre(0, 2, 90, 2450, 9900));
     }
   }

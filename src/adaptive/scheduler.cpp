@@ -1,4 +1,4 @@
-#include "steering/scheduler.hpp"
+#include "adaptive/scheduler.hpp"
 
 #ifdef __linux__
 
@@ -14,7 +14,7 @@
 
 // NOLINTBEGIN(bugprone-unchecked-string-to-number-conversion): the kernel wrote the numbers.
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 namespace {
 
 // "e": a process that a task spawns meanwhile must not inherit the descriptor.
@@ -67,17 +67,17 @@ std::optional<double> cpu_contention() {
   return all_running > 0 ? std::optional(all_in_line / all_running) : std::nullopt;
 }
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive
 
 // NOLINTEND(bugprone-unchecked-string-to-number-conversion)
 
 #else
 
-std::optional<double> millrace::steering::idle_cpu_time() {
+std::optional<double> millrace::adaptive::idle_cpu_time() {
   return std::nullopt;
 }
 
-std::optional<double> millrace::steering::cpu_contention() {
+std::optional<double> millrace::adaptive::cpu_contention() {
   return std::nullopt;
 }
 

@@ -1,11 +1,11 @@
-#include "steering/controller.hpp"
+#include "adaptive/controller.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 namespace {
 
 // Sizes are compared by yield: the relative change in throughput over that in threads. It is 1
@@ -133,7 +133,7 @@ void begin_trial_when_ready(controller& state) {
   }
 }
 
-void judge_trial(controller& state) {
+void conclude_trial(controller& state) {
   const bool up = state.threads > state.home;
   const double apart = distance(state.home, state.threads);
   const double yield = gain(state.at_home, state.recent) / apart;
@@ -197,7 +197,7 @@ controller advance(controller state, const period& latest) {
   learn_noise(state, batch);
   state.recent = state.recent + batch;
   if (state.threads != state.home) {
-    judge_trial(state);
+    conclude_trial(state);
   } else {
     state.rest = std::max(state.rest - 1, 0.0);
     stay_home(state);
@@ -206,4 +206,4 @@ controller advance(controller state, const period& latest) {
   return state;
 }
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive

@@ -13,7 +13,7 @@
 #include <millrace/adaptive_threads.hpp>
 #include <millrace/diagnosis.hpp>
 
-#include "fit/downstream.hpp"
+#include "adaptive/downstream.hpp"
 #include "support/signals.hpp"
 
 namespace millrace::test {
@@ -123,7 +123,7 @@ TEST(load_monitor_timing, needs_two_sizes_to_blame_a_database_whose_times_vary) 
 
 TEST(adaptive_threads, needs_room_between_core_and_max) {
   thread_pool pool(4);
-  EXPECT_THAT([&] { const adaptive_threads steering(pool); },
+  EXPECT_THAT([&] { const adaptive_threads sizer(pool); },
               testing::ThrowsMessage<std::invalid_argument>(testing::HasSubstr("core_threads")));
   EXPECT_EQ(pool.stats().max_threads, 4U);
 }
@@ -131,7 +131,7 @@ TEST(adaptive_threads, needs_room_between_core_and_max) {
 TEST(adaptive_threads, starts_at_the_cpus_and_gives_the_maximum_back) {
   thread_pool pool({.core_threads = 0, .max_threads = 4096});
   {
-    const adaptive_threads steering(pool);
+    const adaptive_threads sizer(pool);
     EXPECT_EQ(pool.stats().max_threads, available_cpus());
   }
   EXPECT_EQ(pool.stats().max_threads, 4096U);
@@ -141,7 +141,7 @@ TEST(adaptive_threads, starts_at_the_cpus_and_gives_the_maximum_back) {
 TEST(adaptive_threads_timing, follows_a_database_up_and_down_on_a_pool_fed_by_permits) {
   downstream database(64, {.mean_seconds = 0.02});
   thread_pool pool({.core_threads = 1, .max_threads = 16, .queue_capacity = 0});
-  const adaptive_threads steering(pool);
+  const adaptive_threads sizer(pool);
   const auto producer = flood(pool, [&] { database.call(); });
   EXPECT_TRUE(eventually([&] { return pool.stats().threads == 16; }));
   database.set_capacity(4);
@@ -151,12 +151,12 @@ TEST(adaptive_threads_timing, follows_a_database_up_and_down_on_a_pool_fed_by_pe
 TEST(adaptive_threads, survives_a_core_raised_behind_its_back_and_a_shutdown) {
   downstream database(1, {.mean_seconds = 0.002});
   thread_pool pool({.core_threads = 1, .max_threads = 8, .queue_capacity = 0});
-  const adaptive_threads steering(pool);
+  const adaptive_threads sizer(pool);
   pool.resize({.core_threads = 8, .max_threads = 8});
   const auto producer = flood(pool, [&] { database.call(); });
   EXPECT_TRUE(finishes(pool, 30));
   pool.shutdown();
-  EXPECT_TRUE(pool.await_termination(patience));
+  EXPECT_TRUE(pool.await_termination(timeout));
 }
 
 }  // namespace

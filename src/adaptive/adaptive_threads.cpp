@@ -8,8 +8,8 @@
 
 #include <millrace/adaptive_threads.hpp>
 
-#include "steering/controller.hpp"
-#include "steering/ticker.hpp"
+#include "adaptive/controller.hpp"
+#include "adaptive/ticker.hpp"
 
 namespace millrace {
 
@@ -26,8 +26,8 @@ class adaptive_threads::driver {
               .most = latest_.max_threads,
               .home = std::clamp(available_cpus(), least, latest_.max_threads)};
     const std::size_t first = state_.threads;
-    ticker_ = steering::start_ticker("steering", std::chrono::milliseconds(25),
-                                     [this] { return steer(); });
+    ticker_ = adaptive::start_ticker("adaptive", std::chrono::milliseconds(25),
+                                     [this] { return adjust(); });
     set_max_threads(first);
   }
 
@@ -40,13 +40,13 @@ class adaptive_threads::driver {
   driver& operator=(const driver&) = delete;
 
  private:
-  bool steer() {
+  bool adjust() {
     const pool_stats before = std::exchange(latest_, pool_.stats());
-    state_ = advance(state_, steering::period::between(before, latest_));
+    state_ = advance(state_, adaptive::period::between(before, latest_));
     if (state_.threads != latest_.max_threads) {
       set_max_threads(state_.threads);
     }
-    return steering::was_active(before, latest_);
+    return adaptive::was_active(before, latest_);
   }
 
   void set_max_threads(std::size_t threads) noexcept {
@@ -61,7 +61,7 @@ class adaptive_threads::driver {
   thread_pool& pool_;
   // These two belong to the ticker's thread while it runs.
   pool_stats latest_;
-  steering::controller state_;
+  adaptive::controller state_;
   std::jthread ticker_;
 };
 

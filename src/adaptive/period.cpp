@@ -1,8 +1,8 @@
-#include "steering/period.hpp"
+#include "adaptive/period.hpp"
 
 #include <algorithm>
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 
 period period::between(const pool_stats& before, const pool_stats& after) {
   const auto rise = [&](auto field) {
@@ -50,4 +50,4 @@ double period::utilisation() const {
   return thread_time > 0 ? std::min(std::max(worked, seen) / thread_time, 1.0) : 0;
 }
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive

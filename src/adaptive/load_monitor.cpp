@@ -10,10 +10,10 @@
 
 #include <millrace/diagnosis.hpp>
 
-#include "steering/period.hpp"
-#include "steering/scheduler.hpp"
-#include "steering/ticker.hpp"
-#include "steering/verdict.hpp"
+#include "adaptive/period.hpp"
+#include "adaptive/scheduler.hpp"
+#include "adaptive/ticker.hpp"
+#include "adaptive/verdict.hpp"
 
 namespace millrace {
 
@@ -24,34 +24,34 @@ class load_monitor::recorder {
         options_(std::move(options)),
         latest_(read_pool()),
         saw_start_(latest_.completed == 0),
-        ticker_(steering::start_ticker("monitor", std::chrono::milliseconds(50), [this] {
+        ticker_(adaptive::start_ticker("monitor", std::chrono::milliseconds(50), [this] {
           const std::scoped_lock lock(mutex_);
           return record();
         })) {}
 
-  steering::evidence gather() {
+  adaptive::evidence gather() {
     const std::scoped_lock lock(mutex_);
     record();
-    steering::evidence seen{
+    adaptive::evidence seen{
         .latest = latest_, .cpus = available_cpus(), .quickest_at_start = quickest_at_start_};
     for (const entry& each : history_) {
       seen.spells.push_back(each.what);
     }
     // The kernel counts idle time in hundredths of a second.
-    const double watched = steering::to_seconds(latest_.uptime - history_.front().began);
+    const double watched = adaptive::to_seconds(latest_.uptime - history_.front().began);
     const auto idle_before = history_.front().idle_cpu_time;
-    if (const auto idle_now = steering::idle_cpu_time(); idle_now && idle_before && watched > 0.1) {
+    if (const auto idle_now = adaptive::idle_cpu_time(); idle_now && idle_before && watched > 0.1) {
       seen.idle_cpus = (*idle_now - *idle_before) / watched;
     }
     if (!options_.outside_cpu_time) {
-      seen.cpu_contention = steering::cpu_contention();
+      seen.cpu_contention = adaptive::cpu_contention();
     }
     return seen;
   }
 
  private:
   struct entry {
-    steering::spell what;
+    adaptive::spell what;
     // Both as of the entry's first record.
     std::chrono::nanoseconds began;
     std::optional<double> idle_cpu_time;
@@ -76,9 +76,9 @@ class load_monitor::recorder {
     const std::chrono::nanoseconds window = options_.window.length();
     if (history_.empty() || history_.back().what.size != size ||
         latest_.uptime - history_.back().began > window / entries_in_window) {
-      history_.push_back({{size, {}}, latest_.uptime, steering::idle_cpu_time()});
+      history_.push_back({{size, {}}, latest_.uptime, adaptive::idle_cpu_time()});
     }
-    history_.back().what.load += steering::period::between(before, latest_);
+    history_.back().what.load += adaptive::period::between(before, latest_);
 
     while (history_.size() > 1 && latest_.uptime - history_[1].began >= window) {
       history_.pop_front();
@@ -88,9 +88,9 @@ class load_monitor::recorder {
       history_.erase(history_.begin() + 1);
     }
     if (saw_start_ && quickest_at_start_ == 0) {
-      quickest_at_start_ = steering::to_seconds(latest_.run_time.min);
+      quickest_at_start_ = adaptive::to_seconds(latest_.run_time.min);
     }
-    return steering::was_active(before, latest_);
+    return adaptive::was_active(before, latest_);
   }
 
   const thread_pool& pool_;
@@ -115,7 +115,7 @@ load_monitor::load_monitor(const thread_pool& pool, monitor_options options) {
 load_monitor::~load_monitor() = default;
 
 diagnosis load_monitor::diagnose() const {
-  return steering::judge(recorder_->gather());
+  return adaptive::diagnose(recorder_->gather());
 }
 
 }  // namespace millrace

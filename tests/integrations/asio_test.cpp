@@ -45,7 +45,7 @@ class with_asio : public testing::Test {
   }
 
   std::string finish() {
-    context.run_for(patience);
+    context.run_for(timeout);
     EXPECT_TRUE(context.stopped());
     context.restart();
     return outcome;
@@ -76,7 +76,7 @@ TEST_F(with_asio, work_runs_on_the_pool_and_the_coroutine_goes_on_at_home) {
 TEST_F(with_asio, takes_other_tokens_and_move_only_work) {
   auto result =
       async_submit(pool, [box = std::make_unique<int>(7)] { return *box; }, asio::use_future);
-  ASSERT_EQ(result.wait_for(patience), std::future_status::ready);
+  ASSERT_EQ(result.wait_for(timeout), std::future_status::ready);
   EXPECT_EQ(result.get(), 7);
 }
 

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
-#include "steering/period.hpp"
+#include "adaptive/period.hpp"
 
-namespace millrace::steering {
+namespace millrace::adaptive {
 
 /// Tasks finished at one number of threads.
 struct tally {
@@ -51,4 +51,4 @@ struct controller {
 /// The state after the pool has spent `latest` at `state.threads`. A pure function.
 [[nodiscard]] controller advance(controller state, const period& latest);
 
-}  // namespace millrace::steering
+}  // namespace millrace::adaptive

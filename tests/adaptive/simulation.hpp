@@ -7,8 +7,8 @@
 #include <random>
 #include <vector>
 
-#include "fit/downstream.hpp"
-#include "steering/controller.hpp"
+#include "adaptive/controller.hpp"
+#include "adaptive/downstream.hpp"
 
 namespace millrace::test {
 
@@ -22,7 +22,7 @@ class simulation {
     double time_at_home = 0;
   };
 
-  simulation(std::size_t capacity, downstream::habits way, steering::controller start)
+  simulation(std::size_t capacity, downstream::habits way, adaptive::controller start)
       : database(capacity, way), state(start), random_(way.seed) {}
 
   outcome run(double seconds) {
@@ -47,7 +47,7 @@ class simulation {
   }
 
   downstream database;
-  steering::controller state;
+  adaptive::controller state;
   double stalls = 0;  ///< The chance of one in each tick.
 
  private:

@@ -1,4 +1,4 @@
-#include "steering/verdict.hpp"
+#include "adaptive/verdict.hpp"
 
 #include <chrono>
 
@@ -9,7 +9,7 @@ namespace millrace::test {
 namespace {
 
 using namespace std::chrono_literals;
-using steering::evidence;
+using adaptive::evidence;
 using testing::HasSubstr;
 
 /// Ten seconds of a pool whose one submitter is always blocked.
@@ -20,7 +20,7 @@ struct workload {
   double computing = 0;
   double blocked = 1;
 
-  [[nodiscard]] steering::spell spell() const {
+  [[nodiscard]] adaptive::spell spell() const {
     const double worked = 10 * static_cast<double>(threads) * busy;
     return {threads,
             {.length = 10,
@@ -52,7 +52,7 @@ evidence with_varied_tasks(evidence seen) {
 }
 
 TEST(verdict, idle_threads_point_to_the_producer) {
-  const diagnosis found = judge(workload{.busy = 0.25, .blocked = 0}.seen());
+  const diagnosis found = diagnose(workload{.busy = 0.25, .blocked = 0}.seen());
   EXPECT_EQ(found.limit, bottleneck::producer);
   EXPECT_EQ(found.suggested_threads, 0U);
   EXPECT_EQ(
@@ -61,11 +61,11 @@ TEST(verdict, idle_threads_point_to_the_producer) {
 }
 
 TEST(verdict, a_producer_that_sleeps_between_retries_is_the_limit) {
-  EXPECT_EQ(judge(workload{.busy = 0.2}.seen()).limit, bottleneck::producer);
+  EXPECT_EQ(diagnose(workload{.busy = 0.2}.seen()).limit, bottleneck::producer);
 }
 
 TEST(verdict, used_up_cpus_are_the_limit_even_when_tasks_look_like_waiting) {
-  const diagnosis found = judge(workload{.threads = 40, .computing = 0.1}.seen());
+  const diagnosis found = diagnose(workload{.threads = 40, .computing = 0.1}.seen());
   EXPECT_EQ(found.limit, bottleneck::cpu);
   EXPECT_THAT(found.sentence, HasSubstr("4 of 4 CPUs"));
 }
@@ -73,33 +73,33 @@ TEST(verdict, used_up_cpus_are_the_limit_even_when_tasks_look_like_waiting) {
 TEST(verdict, threads_that_wait_for_a_cpu_between_tasks_are_not_idle) {
   evidence seen = workload{.threads = 40, .busy = 0.4, .computing = 0.25}.seen();
   seen.spells[0].load.occupied_time = seen.spells[0].load.thread_time;
-  EXPECT_EQ(judge(seen).limit, bottleneck::cpu);
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::cpu);
 }
 
 TEST(verdict, cpus_taken_by_other_work_are_the_limit) {
   evidence seen = workload{.threads = 2, .computing = 0.4}.seen();
   seen.idle_cpus = 0;
-  EXPECT_EQ(judge(seen).limit, bottleneck::cpu);
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::cpu);
 }
 
 TEST(verdict, tasks_that_stand_in_line_for_a_cpu_are_not_taken_for_waiting_ones) {
   evidence seen = workload{.threads = 16, .computing = 0.02}.seen();
   seen.idle_cpus = 0;
   seen.cpu_contention = 45;
-  EXPECT_EQ(judge(seen).limit, bottleneck::cpu);
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::cpu);
   seen.cpu_contention = 3;
-  EXPECT_EQ(judge(seen).limit, bottleneck::threads);
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::threads);
 }
 
 TEST(verdict, a_full_machine_is_not_blamed_for_tasks_that_only_wait) {
   evidence seen = workload{.computing = 0.005}.seen();
   seen.idle_cpus = 0;
-  EXPECT_EQ(judge(seen).limit, bottleneck::threads);
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::threads);
 }
 
 TEST(verdict, computing_tasks_want_a_thread_for_each_cpu) {
   for (const std::size_t threads : {1U, 3U}) {
-    const diagnosis found = judge(with_varied_tasks(workload{threads, 0.01, 1, 1}.seen()));
+    const diagnosis found = diagnose(with_varied_tasks(workload{threads, 0.01, 1, 1}.seen()));
     EXPECT_EQ(found.limit, bottleneck::threads);
     EXPECT_EQ(found.suggested_threads, 4U);
   }
@@ -108,27 +108,27 @@ TEST(verdict, computing_tasks_want_a_thread_for_each_cpu) {
 TEST(verdict, the_suggestion_covers_the_work_that_was_turned_away) {
   evidence seen = workload{.blocked = 0}.seen();
   seen.spells[0].load.unserved = 1.5 * seen.spells[0].load.finished;
-  const diagnosis found = judge(seen);
+  const diagnosis found = diagnose(seen);
   EXPECT_EQ(found.suggested_threads, 20U);
   EXPECT_THAT(found.sentence, HasSubstr("about 20 would do"));
 }
 
 TEST(verdict, the_suggestion_covers_what_a_blocked_producer_could_have_made) {
-  EXPECT_EQ(judge(workload{.blocked = 0.5}.seen()).suggested_threads, 16U);
+  EXPECT_EQ(diagnose(workload{.blocked = 0.5}.seen()).suggested_threads, 16U);
 }
 
 TEST(verdict, the_suggestion_stops_where_the_cpus_would_run_out) {
-  EXPECT_EQ(judge(workload{.computing = 0.2}.seen()).suggested_threads, 20U);
+  EXPECT_EQ(diagnose(workload{.computing = 0.2}.seen()).suggested_threads, 20U);
 }
 
 TEST(verdict, a_suggestion_with_no_known_end_says_so) {
-  EXPECT_THAT(judge(workload{}.seen()).sentence, HasSubstr("about 32 or more would do"));
+  EXPECT_THAT(diagnose(workload{}.seen()).sentence, HasSubstr("about 32 or more would do"));
 }
 
 TEST(verdict, tasks_that_slow_down_as_threads_are_added_point_downstream) {
   evidence seen = with_varied_tasks(workload{.threads = 4}.seen());
   seen.spells.push_back(workload{.threads = 8, .task_seconds = 0.02}.spell());
-  const diagnosis found = judge(seen);
+  const diagnosis found = diagnose(seen);
   EXPECT_EQ(found.limit, bottleneck::downstream);
   EXPECT_THAT(found.sentence, HasSubstr("from 4 to 8 threads took throughput from 400 to 400"));
 }
@@ -136,7 +136,7 @@ TEST(verdict, tasks_that_slow_down_as_threads_are_added_point_downstream) {
 TEST(verdict, throughput_that_rises_with_threads_points_to_the_threads) {
   evidence seen = with_varied_tasks(workload{.threads = 4}.seen());
   seen.spells.push_back(workload{.threads = 8}.spell());
-  EXPECT_EQ(judge(seen).limit, bottleneck::threads);
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::threads);
 }
 
 TEST(verdict, a_visit_below_the_best_size_does_not_call_for_more_threads) {
@@ -145,30 +145,30 @@ TEST(verdict, a_visit_below_the_best_size_does_not_call_for_more_threads) {
        {workload{.threads = 5, .task_seconds = 0.0125}, {.threads = 4}, {.threads = 3}}) {
     seen.spells.push_back(visit.spell());
   }
-  EXPECT_EQ(judge(seen).limit, bottleneck::downstream);
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::downstream);
 }
 
 TEST(verdict, steady_tasks_much_slower_than_the_first_point_downstream) {
   evidence seen = workload{.task_seconds = 0.04}.seen();
   seen.latest.run_time.min = 10ms;
   seen.quickest_at_start = 0.01;
-  EXPECT_EQ(judge(seen).limit, bottleneck::downstream);
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::downstream);
 }
 
 TEST(verdict, one_quick_task_is_no_proof_of_a_queue_downstream) {
   evidence late = workload{.task_seconds = 0.04}.seen();
   late.latest.run_time.min = 10ms;
-  EXPECT_EQ(judge(late).limit, bottleneck::unknown);
+  EXPECT_EQ(diagnose(late).limit, bottleneck::unknown);
 
   evidence too_quick = late;
   too_quick.latest.run_time.min = 1ms;
   too_quick.quickest_at_start = 0.001;
-  EXPECT_EQ(judge(too_quick).limit, bottleneck::unknown);
+  EXPECT_EQ(diagnose(too_quick).limit, bottleneck::unknown);
 }
 
 TEST(verdict, says_why_when_it_cannot_tell) {
   const auto expect_unknown = [](const evidence& seen, const char* why) {
-    const diagnosis found = judge(seen);
+    const diagnosis found = diagnose(seen);
     EXPECT_EQ(found.limit, bottleneck::unknown) << found.sentence;
     EXPECT_THAT(found.sentence, HasSubstr(why));
   };

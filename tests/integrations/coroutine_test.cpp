@@ -43,7 +43,7 @@ struct routine {
   }
 
   std::string outcome() {
-    return end.wait_for(patience) == std::future_status::ready ? end.get() : "hangs";
+    return end.wait_for(timeout) == std::future_status::ready ? end.get() : "hangs";
   }
 
   std::future<std::string> end;
@@ -167,8 +167,8 @@ TEST(coroutine, gets_what_get_would_throw) {
   held.open();
 }
 
-routine add_up(thread_pool& pool, int terms, int& sum) {
-  for (int term = 1; term <= terms; ++term) {
+routine add_up(thread_pool& pool, int count, int& sum) {
+  for (int term = 1; term <= count; ++term) {
     permit place = co_await co_reserve(pool);
     future<int> result = std::move(place).submit([term] { return term; });
     sum += co_await std::move(result);
