@@ -11,6 +11,7 @@
 #include <fstream>
 #include <future>
 #include <iostream>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -284,9 +285,9 @@ double measure(const std::string& workload, shape size, std::uint64_t amount) {
   throw std::invalid_argument("no such workload: " + workload);
 }
 
-/// The whole of a contender's main.
+/// The whole of a contender's main. `own` are workloads that only this contender has.
 template <class Pool>
-int contend(int argc, char** argv) {
+int contend(int argc, char** argv, const std::map<std::string, double (*)(shape)>& own = {}) {
   const std::vector<std::string> given(argv, argv + argc);
   if (given.size() != 6) {
     std::cerr << "usage: " << given[0] << " WORKLOAD PRODUCERS WORKERS CAPACITY AMOUNT\n";
@@ -295,7 +296,10 @@ int contend(int argc, char** argv) {
   const shape size{.producers = std::stoul(given[2]),
                    .workers = std::stoul(given[3]),
                    .capacity = std::stoul(given[4])};
-  std::cout << measure<Pool>(given[1], size, std::stoul(given[5])) << '\n';
+  const std::string& workload = given[1];
+  std::cout << (own.contains(workload) ? own.at(workload)(size)
+                                       : measure<Pool>(workload, size, std::stoul(given[5])))
+            << '\n';
   return 0;
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include <millrace/detail/job.hpp>
+#include <millrace/detail/future_state.hpp>
 #include <millrace/interval.hpp>
 #include <millrace/outcomes.hpp>
 
@@ -31,13 +31,13 @@ class future {
   future() noexcept = default;
 
   /// False for a future that is default-constructed, moved from or spent by get.
-  [[nodiscard]] bool valid() const noexcept { return job_ != nullptr; }
+  [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
 
   /// Waits, then returns the result or rethrows the task's exception. Throws `discarded` if the
   /// task will never run. The future is spent afterwards.
   T get() {
     wait();
-    const auto spent = std::move(job_);
+    const auto spent = std::move(state_);
     return spent->take_result();
   }
 
@@ -53,20 +53,20 @@ class future {
  private:
   friend detail::future_access;
 
-  detail::job& state() const {
-    if (!job_) {
+  detail::future_state& state() const {
+    if (!state_) {
       detail::throw_empty_future();
     }
-    return *job_;
+    return *state_;
   }
 
-  std::unique_ptr<detail::job_returning<T>, detail::job::releaser> job_;
+  std::unique_ptr<detail::result_state<T>, detail::future_state::future_releaser> state_;
 };
 
 struct detail::future_access {
   template <class T>
-  static auto& job_of(future<T>& result) noexcept {
-    return result.job_;
+  static auto& state_of(future<T>& result) noexcept {
+    return result.state_;
   }
 };
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include <millrace/detail/task_source.hpp>
+#include <millrace/detail/task_factory.hpp>
 #include <millrace/future.hpp>
 #include <millrace/outcomes.hpp>
 #include <millrace/pool_options.hpp>
@@ -11,6 +11,10 @@
 namespace millrace {
 
 class thread_pool;
+
+namespace detail {
+struct permit_access;
+}
 
 /// A place in a pool, held for work that does not exist yet. Destroying it frees the place.
 ///
@@ -34,28 +38,27 @@ class [[nodiscard]] permit {
   /// since, and std::logic_error if the permit is empty.
   template <detail::runnable F>
   void post(F&& work) && {
-    spend(detail::task_source(detail::plain_recipe(std::forward<F>(work))));
+    commit(detail::task_factory(detail::post_builder(std::forward<F>(work))));
   }
 
   /// As post, with a future for the result.
   template <detail::runnable F>
   [[nodiscard]] future<detail::result_of<F>> submit(F&& work) && {
     future<detail::result_of<F>> result;
-    spend(detail::task_source(detail::job_recipe(std::forward<F>(work), result)));
+    commit(detail::task_factory(detail::submit_builder(std::forward<F>(work), result)));
     return result;
   }
 
  private:
-  friend detail::pool_core;
-  friend thread_pool;
+  friend detail::permit_access;
 
   permit(std::shared_ptr<detail::pool_core> pool, task_options options, admission status) noexcept
-      : pool_(std::move(pool)), terms_(options), status_(status) {}
+      : pool_(std::move(pool)), options_(options), status_(status) {}
 
-  void spend(detail::task_source source);
+  void commit(detail::task_factory factory);
 
   std::shared_ptr<detail::pool_core> pool_;
-  task_options terms_;
+  task_options options_;
   admission status_ = admission::cancelled;
 };
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <millrace/detail/block_cache.hpp>
 #include <millrace/detail/callable.hpp>
 
 namespace millrace {
@@ -74,12 +75,24 @@ class task {
                                       std::is_nothrow_move_constructible_v<F>;
 
   template <class F>
+  struct box : detail::block_allocated {
+    template <class From>
+    box(std::in_place_t /*tag*/, From&& from) : callable(std::forward<From>(from)) {}
+
+    F callable;
+  };
+
+  template <class F>
   struct model {
+    static box<F>* boxed(void* stored) noexcept {
+      return *std::launder(static_cast<box<F>**>(stored));
+    }
+
     static F& callable(void* stored) noexcept {
       if constexpr (fits_inline<F>) {
         return *std::launder(static_cast<F*>(stored));
       } else {
-        return **std::launder(static_cast<F**>(stored));
+        return boxed(stored)->callable;
       }
     }
 
@@ -87,7 +100,7 @@ class task {
       if constexpr (fits_inline<F>) {
         callable(stored).~F();
       } else {
-        delete std::addressof(callable(stored));
+        delete boxed(stored);
       }
     }
 
@@ -120,7 +133,8 @@ class task {
       if constexpr (fits_inline<stored>) {
         ::new (static_cast<void*>(storage_)) stored(std::forward<F>(callable));
       } else {
-        ::new (static_cast<void*>(storage_)) stored*(new stored(std::forward<F>(callable)));
+        ::new (static_cast<void*>(storage_))
+            box<stored>*(new box<stored>(std::in_place, std::forward<F>(callable)));
       }
       operations_ = &model<stored>::table;
     }

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <millrace/detail/task_source.hpp>
+#include <millrace/detail/task_factory.hpp>
 #include <millrace/future.hpp>
 #include <millrace/interval.hpp>
 #include <millrace/outcomes.hpp>
@@ -33,12 +33,19 @@ namespace millrace {
 /// Thread safety: every member but the destructor may be called from any thread at any time, the
 /// pool's own included. In a forked child, a pool made before the fork throws std::logic_error.
 class thread_pool {
+  enum class empty_braces {};
+
  public:
   /// Throws std::invalid_argument, naming the field, for invalid options.
   explicit thread_pool(pool_options options = {});
 
   /// A pool of a fixed size.
+  template <class = void>
   explicit thread_pool(std::size_t threads) : thread_pool(pool_options{.max_threads = threads}) {}
+
+  /// `thread_pool({})` has the default options. Without this, and unless the constructor above were
+  /// a template, the braces would mean 0 threads.
+  explicit thread_pool(empty_braces /*defaults*/) : thread_pool() {}
 
   /// Finishes accepted work and joins. Called by one of the pool's own tasks, it does not wait:
   /// the threads finish the work and end by themselves.
@@ -51,27 +58,27 @@ class thread_pool {
   /// policy decides. Throws `rejected` if the task is refused.
   template <detail::runnable F>
   void post(F&& work, task_options options = {}) {
-    offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), options);
+    offer(detail::task_factory(detail::post_builder(std::forward<F>(work))), options);
   }
 
   /// As post, with a future for the result or the exception.
   template <detail::runnable F>
   [[nodiscard]] future<detail::result_of<F>> submit(F&& work, task_options options = {}) {
     future<detail::result_of<F>> result;
-    offer(detail::task_source(detail::job_recipe(std::forward<F>(work), result)), options);
+    offer(detail::task_factory(detail::submit_builder(std::forward<F>(work), result)), options);
     return result;
   }
 
   /// Posts `work` if a place is free now. Every try_post ignores the overflow policy.
   template <detail::runnable F>
   [[nodiscard]] admission try_post(F&& work, task_options options = {}) {
-    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), options);
+    return try_offer(detail::task_factory(detail::post_builder(std::forward<F>(work))), options);
   }
 
   /// Posts `work` if a place comes free within `limit`.
   template <detail::runnable F>
   [[nodiscard]] admission try_post(F&& work, interval limit, task_options options = {}) {
-    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), options,
+    return try_offer(detail::task_factory(detail::post_builder(std::forward<F>(work))), options,
                      limit, {});
   }
 
@@ -79,7 +86,7 @@ class thread_pool {
   template <detail::runnable F>
   [[nodiscard]] admission try_post(F&& work, const std::stop_token& stop,
                                    task_options options = {}) {
-    return try_offer(detail::task_source(detail::plain_recipe(std::forward<F>(work))), options,
+    return try_offer(detail::task_factory(detail::post_builder(std::forward<F>(work))), options,
                      interval::forever(), stop);
   }
 
@@ -122,9 +129,9 @@ class thread_pool {
   bool await_termination(interval limit = interval::forever());
 
  private:
-  void offer(detail::task_source source, task_options options);
-  admission try_offer(detail::task_source source, task_options options);
-  admission try_offer(detail::task_source source, task_options options, interval limit,
+  void offer(detail::task_factory factory, task_options options);
+  admission try_offer(detail::task_factory factory, task_options options);
+  admission try_offer(detail::task_factory factory, task_options options, interval limit,
                       const std::stop_token& stop);
 
   std::shared_ptr<detail::pool_core> core_;

@@ -1,7 +1,9 @@
 # The sources above the seam, which the interleaving tests build again on a simulated port.
 set(pool_sources
-  admission.cpp backlog.cpp errors.cpp execution.cpp job.cpp lifecycle.cpp limits.cpp line.cpp
-  nesting.cpp overflow.cpp priority_queue.cpp statistics.cpp thread_pool.cpp timings.cpp workers.cpp)
+  admission.cpp backlog.cpp block_cache.cpp capacity.cpp completion.cpp errors.cpp future_state.cpp
+  limits.cpp nesting.cpp overflow.cpp pool_core.cpp pool_counters.cpp priority_queue.cpp
+  run_queue.cpp task_runner.cpp thread_pool.cpp timings.cpp wait_queue.cpp waiting.cpp worker.cpp
+  worker_set.cpp)
 list(TRANSFORM pool_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(MILLRACE_POOL_SOURCES ${pool_sources} PARENT_SCOPE)
 
@@ -12,7 +14,8 @@ else()
 endif()
 
 millrace_library(millrace millrace ${pool_sources}
-  ../port/cgroup.cpp ../port/thread.cpp ../port/parking_${parking}.cpp)
+  ../port/cgroup.cpp ../port/thread.cpp ../port/thread_attributes.cpp
+  ../port/parking_${parking}.cpp)
 target_link_libraries(millrace PUBLIC Threads::Threads)
 
 # As one unit the fast path is inlined across files, and the build takes a fraction of the time.

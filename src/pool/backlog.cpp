@@ -3,78 +3,87 @@
 #include <algorithm>
 #include <utility>
 
-#include <millrace/detail/task_source.hpp>
+#include <millrace/detail/task_factory.hpp>
 
 namespace millrace::detail {
 
-void backlog::push(entry& arrived, int priority) {
+void backlog::push(task& work, const task_metadata& metadata, int priority,
+                   std::vector<task>& tombstones) {
+  const bool purge_is_due = size_ >= purge_at_;
+  if (purge_is_due) {
+    tombstones.reserve(size_ + 1);
+  }
   record& added = records_.emplace_back();
-  added.ticket = {.sequence = arrivals_++, .priority = priority, .weight = arrived.about.weight};
+  added.queued.metadata = metadata;
+  added.sequence = arrivals_;
+  added.priority = priority;
   if (order_) {
     try {
-      order_->push(added.ticket);
+      order_->push(added.ticket());
     } catch (...) {
       records_.pop_back();
       throw;
     }
   }
-  added.queued = std::move(arrived);
+  added.queued.work = std::move(work);
+  ++arrivals_;
   ++size_;
+  if (purge_is_due) {
+    purge(tombstones);
+  }
 }
 
-entry backlog::pop_next() noexcept {
-  auto next = records_.begin();
+void backlog::pop_next(entry& into) noexcept {
+  take(order_ ? find(order_->pop().sequence) : records_.front(), into);
+}
+
+void backlog::pop_oldest(entry& into) noexcept {
   if (order_) {
-    const std::uint64_t chosen = order_->pop().sequence;
-    const auto found = std::ranges::lower_bound(
-        records_, chosen, {}, [](const record& each) { return each.ticket.sequence; });
-    // A work queue that makes up a ticket spoils the order, but must not lose a task.
-    if (found != records_.end() && found->queued.work) {
-      next = found;
-    }
+    order_->erase(records_.front().ticket());
   }
-  entry taken = take(*next);
-  close_holes();
-  return taken;
+  take(records_.front(), into);
 }
 
-entry backlog::pop_oldest() noexcept {
-  if (order_) {
-    order_->erase(records_.front().ticket);
+backlog::record& backlog::find(std::uint64_t sequence) noexcept {
+  // The records that came since holes were last closed are numbered without gaps.
+  const std::uint64_t age = arrivals_ - sequence;
+  auto found = records_.end() - static_cast<std::ptrdiff_t>(age <= records_.size() ? age : 0);
+  if (found == records_.end() || found->sequence != sequence) {
+    found = std::ranges::lower_bound(records_, sequence, {}, &record::sequence);
   }
-  entry taken = take(records_.front());
-  close_holes();
-  return taken;
+  // A work queue that makes up a ticket spoils the order, but must not lose a task.
+  return found != records_.end() && found->queued.work ? *found : records_.front();
 }
 
-std::vector<task> backlog::take_tombstones() {
-  std::vector<task> tombstones;
-  tombstones.reserve(size_);
-  for (record& each : records_) {
-    const job* shared = task_access::job_of(each.queued.work);
-    if (shared != nullptr && shared->is_claimed()) {
-      if (order_) {
-        order_->erase(each.ticket);
-      }
-      tombstones.push_back(take(each).work);
-    }
-  }
-  close_holes();
-  return tombstones;
-}
-
-entry backlog::take(record& held) noexcept {
+void backlog::take(record& held, entry& into) noexcept {
+  into = std::move(held.queued);
   --size_;
-  return std::move(held.queued);
+  close_holes();
 }
 
-// Sweeping only when holes are the majority keeps the cost constant for each task.
+void backlog::purge(std::vector<task>& tombstones) noexcept {
+  for (record& each : records_) {
+    const future_state* state = task_access::state_of(each.queued.work);
+    if (state != nullptr && state->is_claimed()) {
+      if (order_) {
+        order_->erase(each.ticket());
+      }
+      tombstones.push_back(std::move(each.queued.work));
+      --size_;
+    }
+  }
+  purge_at_ = (2 * size_) + least_to_purge;
+  close_holes();
+}
+
+// Sweeping only when holes are by far the majority keeps the cost constant for each task.
 void backlog::close_holes() noexcept {
+  constexpr std::size_t holes_tolerated = 1024;
   const auto is_hole = [](const record& each) { return !each.queued.work; };
   while (!records_.empty() && is_hole(records_.front())) {
     records_.pop_front();
   }
-  if (records_.size() > 2 * size_) {
+  if (records_.size() > (2 * size_) + holes_tolerated) {
     std::erase_if(records_, is_hole);
   }
 }

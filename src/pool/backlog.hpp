@@ -12,40 +12,51 @@
 
 namespace millrace::detail {
 
-/// The queued tasks that are not in the ring: those it has no room for, or all of them if a
-/// work_queue decides the order. Guarded by the pool's lock.
+/// Queued tasks in memory that grows as needed, in order of arrival or in a work_queue's order.
+///
+/// Invariant: its size is at most about twice the most live tasks that it has held at once, however
+/// many are cancelled.
+///
+/// Thread safety: one thread at a time.
 class backlog {
  public:
   /// `order` is null for first in, first out.
   explicit backlog(std::unique_ptr<work_queue> order) : order_(std::move(order)) {}
 
-  [[nodiscard]] bool has_own_order() const noexcept { return order_ != nullptr; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
 
-  /// If this throws, `arrived` is untouched.
-  void push(entry& arrived, int priority);
+  /// Now and then this also moves the cancelled tasks to `tombstones`. If it throws, nothing has
+  /// changed.
+  void push(task& work, const task_metadata& metadata, int priority, std::vector<task>& tombstones);
 
   /// Both require a backlog that is not empty.
-  entry pop_next() noexcept;
-  entry pop_oldest() noexcept;
-
-  /// Removes the tombstones, for the caller to destroy once it has let go of the lock.
-  std::vector<task> take_tombstones();
+  void pop_next(entry& into) noexcept;
+  void pop_oldest(entry& into) noexcept;
 
  private:
+  static constexpr std::size_t least_to_purge = 32;
+
   struct record {
-    work_queue::ticket ticket;
     entry queued;  // With an empty task once it has been taken: a hole.
+    std::uint64_t sequence;
+    int priority;
+
+    [[nodiscard]] work_queue::ticket ticket() const noexcept {
+      return {.sequence = sequence, .priority = priority, .weight = queued.metadata.weight};
+    }
   };
 
-  entry take(record& held) noexcept;
+  record& find(std::uint64_t sequence) noexcept;
+  void take(record& held, entry& into) noexcept;
+  void purge(std::vector<task>& tombstones) noexcept;
   void close_holes() noexcept;
 
   const std::unique_ptr<work_queue> order_;
   std::deque<record> records_;  // In order of arrival. The first is never a hole.
   std::size_t size_ = 0;        // The records that are not holes.
   std::uint64_t arrivals_ = 0;
+  std::size_t purge_at_ = least_to_purge;
 };
 
 }  // namespace millrace::detail

@@ -9,8 +9,8 @@
 
 namespace millrace::detail {
 
-/// What the pool records about a queued task, if anything. Most tiny tasks have an empty note.
-struct note {
+/// What the pool records about a queued task. For most tiny tasks it is empty.
+struct task_metadata {
   std::size_t weight = 0;
   port::time_point accepted{};   ///< Set if the task is sampled or can expire.
   std::uint32_t stands_for = 0;  ///< The tasks that this sample stands for; 0 if it is no sample.
@@ -21,9 +21,12 @@ struct note {
 };
 
 /// A task on its way into or out of the queue.
+///
+/// An entry is a tombstone, and holds no place, if its task could not be built, or if somebody
+/// claimed the task through its future.
 struct entry {
   task work;
-  note about;
+  task_metadata metadata;
 };
 
 }  // namespace millrace::detail

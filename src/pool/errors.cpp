@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include <millrace/detail/callable.hpp>
+#include <millrace/detail/thread_exit.hpp>
 #include <millrace/future.hpp>
 #include <millrace/outcomes.hpp>
 
@@ -26,6 +27,15 @@ const char* explain(discard_reason reason) noexcept {
 }  // namespace
 
 discarded::discarded(discard_reason reason) : runtime_error(explain(reason)), reason_(reason) {}
+
+std::exception_ptr detail::thread_exit_error() noexcept {
+  try {
+    throw std::runtime_error(
+        "millrace: the task's thread was ended by pthread_exit or pthread_cancel");
+  } catch (...) {
+    return std::current_exception();
+  }
+}
 
 void detail::throw_empty_callable() {
   throw std::invalid_argument("millrace: the task is an empty function");

@@ -5,33 +5,61 @@
 #include <string>
 #include <utility>
 
-#include "pool/core.hpp"
+#include "pool/completion.hpp"
 
 namespace millrace::detail {
+namespace {
 
-nested_frame::nested_frame() noexcept
-    : outer_(this_thread().innermost), depth_(current_depth() + 1) {
-  this_thread().innermost = this;
+void run_without_place(pool_core& pool, task& work) {
+  const claimed_task claimed{work, task_access::state_of(work), 0};
+  if (claimed.state != nullptr && !claimed.state->claim_loose()) {
+    pool.counters.count_without_place(outcome::cancelled);
+    return;
+  }
+  const auto run = [&] { return pool.runner.run(claimed); };
+  run_to_end(pool, claimed, run, [&](bool succeeded) {
+    pool.counters.count_without_place(succeeded ? outcome::succeeded : outcome::failed);
+    complete(pool, claimed, [] {});
+  });
+}
+
+}  // namespace
+
+nested_frame::nested_frame() noexcept : outer_(innermost()), depth_(current_depth() + 1) {
+  innermost() = this;
+}
+
+nested_frame::~nested_frame() {
+  run_deferred();  // Any that are left, if a task has ended the thread.
+  innermost() = outer_;
+}
+
+template <class Run>
+void nested_frame::in_new_frame(Run run) {
+  nested_frame frame;
+  run();
+  frame.run_deferred();
 }
 
 // Newest first: depth first, a tree of tasks needs the least room.
-nested_frame::~nested_frame() {
+void nested_frame::run_deferred() {
   while (!deferred_.empty()) {
     deferred_task next = std::move(deferred_.back());
     deferred_.pop_back();
-    next.pool->run_placeless(next.work);
+    run_without_place(*next.pool, next.work);
   }
-  this_thread().innermost = outer_;
+}
+
+nested_frame*& nested_frame::innermost() noexcept {
+  return port::local<nested_frame*>();
 }
 
 std::size_t nested_frame::current_depth() noexcept {
-  const nested_frame* innermost = this_thread().innermost;
-  return innermost != nullptr ? innermost->depth_ : 0;
+  return innermost() != nullptr ? innermost()->depth_ : 0;
 }
 
 bool nested_frame::would_defer() noexcept {
-  return current_depth() >= most_depth / 2 &&
-         this_thread().innermost->deferred_.size() < most_deferred;
+  return current_depth() >= most_depth / 2 && innermost()->deferred_.size() < most_deferred;
 }
 
 bool nested_frame::has_room() noexcept {
@@ -40,10 +68,9 @@ bool nested_frame::has_room() noexcept {
 
 void nested_frame::run_or_defer(pool_core& pool, task work) {
   if (would_defer()) {
-    this_thread().innermost->deferred_.push_back({pool.shared_from_this(), std::move(work)});
+    innermost()->deferred_.push_back({pool.shared_from_this(), std::move(work)});
   } else {
-    const nested_frame frame;
-    pool.run_placeless(work);
+    in_new_frame([&] { run_without_place(pool, work); });
   }
 }
 
@@ -55,20 +82,36 @@ void nested_frame::require_depth() {
   }
 }
 
-void nested_frame::run_if_deferred(const job& awaited) {
-  for (nested_frame* each = this_thread().innermost; each != nullptr; each = each->outer_) {
+void nested_frame::run_if_deferred(const future_state& awaited) {
+  for (nested_frame* each = innermost(); each != nullptr; each = each->outer_) {
     const auto found = std::ranges::find_if(each->deferred_, [&](deferred_task& deferred) {
-      return task_access::job_of(deferred.work) == &awaited;
+      return task_access::state_of(deferred.work) == &awaited;
     });
     if (found != each->deferred_.end()) {
       require_depth();
       deferred_task child = std::move(*found);
       each->deferred_.erase(found);
-      const nested_frame frame;
-      child.pool->run_placeless(child.work);
+      in_new_frame([&] { run_without_place(*child.pool, child.work); });
       return;
     }
   }
+}
+
+void nested_frame::run_child(pool_core& pool, future_state& claimed) {
+  task none;
+  const claimed_task child{none, &claimed, claimed.weight()};
+  in_new_frame([&] {
+    if (claimed.expiry() != port::never && port::now() > claimed.expiry()) {
+      discard(pool, child, discard_reason::expired);
+      return;
+    }
+    pool.counters.begin_child();
+    const auto run = [&] { return pool.runner.run(child); };
+    run_to_end(pool, child, run, [&](bool succeeded) {
+      pool.counters.end_child();
+      finish(pool, child, succeeded ? outcome::succeeded : outcome::failed);
+    });
+  });
 }
 
 }  // namespace millrace::detail

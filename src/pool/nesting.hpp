@@ -4,36 +4,38 @@
 #include <memory>
 #include <vector>
 
-#include <millrace/detail/job.hpp>
+#include <millrace/detail/future_state.hpp>
 #include <millrace/task.hpp>
+
+#include "pool/thread_scope.hpp"
 
 namespace millrace::detail {
 
 class pool_core;
 
-/// Marks a task that runs on the stack of the code that submitted or awaited it, and keeps such
-/// nesting to a bounded depth.
+/// Runs a task on the stack of the code that submitted or awaited it.
 ///
-/// Past half that depth, a newly submitted task is deferred: it runs when the innermost task
-/// returns, in the same frame. That turns a task which keeps reposting itself into a loop.
+/// Invariant: a thread has at most `most_depth` frames. Past half of that, a newly submitted task
+/// is deferred: it runs when the innermost task returns, in the same frame. That turns a task which
+/// keeps reposting itself into a loop.
 class nested_frame {
  public:
   static constexpr std::size_t most_depth = 128;
 
-  nested_frame() noexcept;
-  nested_frame(const nested_frame&) = delete;
-  nested_frame& operator=(const nested_frame&) = delete;
-  /// Runs what was deferred.
-  ~nested_frame();
-
   /// Whether run_or_defer can take another task.
   static bool has_room() noexcept;
+  /// For a task that has no place.
   static void run_or_defer(pool_core& pool, task work);
 
   /// Throws std::logic_error if this thread can't nest another task.
   static void require_depth();
   /// Runs `awaited` now, if this thread has deferred it.
-  static void run_if_deferred(const job& awaited);
+  static void run_if_deferred(const future_state& awaited);
+  /// For a task that the caller has claimed from the pool's queue, through its future.
+  static void run_child(pool_core& pool, future_state& claimed);
+
+  nested_frame(const nested_frame&) = delete;
+  nested_frame& operator=(const nested_frame&) = delete;
 
  private:
   static constexpr std::size_t most_deferred = 16;
@@ -43,9 +45,18 @@ class nested_frame {
     task work;
   };
 
+  nested_frame() noexcept;
+  ~nested_frame();
+
+  template <class Run>
+  static void in_new_frame(Run run);
+  void run_deferred();
+
+  static nested_frame*& innermost() noexcept;
   static std::size_t current_depth() noexcept;
   static bool would_defer() noexcept;
 
+  const call_scope scope_{this};
   nested_frame* const outer_;
   const std::size_t depth_;
   std::vector<deferred_task> deferred_;

@@ -1,164 +1,180 @@
-// What post, submit and reserve do when there is no place: the overflow policies.
+#include "pool/overflow.hpp"
 
 #include <string>
 #include <utility>
 #include <variant>
 
-#include "pool/core.hpp"
+#include "pool/admission.hpp"
+#include "pool/completion.hpp"
 #include "pool/nesting.hpp"
+#include "pool/waiting.hpp"
 
 namespace millrace::detail {
 namespace {
 
+// Each policy has two steps. `acquire` tries for a place, and `dispose` decides the fate of a task
+// that got none. These two are for the policies that have no overload of their own.
+
 template <class Policy>
-bool is(const overflow::policy& chosen) noexcept {
-  return std::holds_alternative<Policy>(chosen);
+wait_result acquire(const Policy& /*policy*/, pool_core& pool, std::size_t weight) {
+  return {reserve_now(pool, weight)};
 }
 
-bool waits(const overflow::policy& chosen) noexcept {
-  return is<overflow::block>(chosen) || is<overflow::retry>(chosen);
+[[noreturn]] void refuse(pool_core& pool, admission verdict, const char* remark = "") {
+  pool.counters.count_without_place(outcome::refused);
+  throw_rejected(pool, verdict, remark);
+}
+
+// A policy that waits comes back `full` only to the pool's own thread, and is then caller_runs.
+template <class Policy>
+void dispose(const Policy& /*policy*/, pool_core& pool, task_factory factory, admission verdict) {
+  if (verdict != admission::full) {
+    refuse(pool, verdict);
+  }
+  if (!nested_frame::has_room()) {
+    refuse(pool, verdict, ", and tasks are nested too deeply to run one more on this stack");
+  }
+  nested_frame::run_or_defer(pool, factory.build());
+}
+
+// block
+
+wait_result acquire(overflow::block /*policy*/, pool_core& pool, std::size_t weight) {
+  return wait_for_place(pool, weight, interval::forever(), {});
+}
+
+// retry
+
+void sleep_unless_shut_down(pool_core& pool, interval length) {
+  pool_lock lock(pool);
+  const port::time_point start = port::now();
+  pool.waiters.begin_wait(start);
+  lock.unlock();
+  port::yield();  // Even a sleep of no length lets others run.
+  lock.lock();
+  pool.life.wait_for(lock, pool_state::draining, length.after(start));
+  pool.waiters.end_wait(port::now());
+}
+
+wait_result acquire(overflow::retry policy, pool_core& pool, std::size_t weight) {
+  for (;; sleep_unless_shut_down(pool, policy.every)) {
+    grant given = reserve_now(pool, weight);
+    if (given.verdict != admission::full || pool.is_own_thread()) {
+      return {std::move(given)};
+    }
+  }
+}
+
+// reject
+
+void dispose(overflow::reject /*policy*/, pool_core& pool, task_factory /*factory*/,
+             admission verdict) {
+  refuse(pool, verdict);
+}
+
+// drop_newest
+
+void dispose(overflow::drop_newest /*policy*/, pool_core& pool, task_factory factory,
+             admission verdict) {
+  if (verdict != admission::full) {
+    refuse(pool, verdict);
+  }
+  const task dropped = factory.build();
+  pool.counters.count_without_place(outcome::dropped);
+  pool.runner.call(pool.options.hooks.on_discard, discard_reason::dropped);
+}
+
+// drop_oldest
+
+// False if nothing is queued.
+bool evict_oldest(pool_core& pool, eviction_claim& heir) {
+  entry oldest;
+  if (!pool.queue.try_pop_oldest(oldest)) {
+    return false;
+  }
+  if (const auto claimed = claim_popped(oldest)) {
+    discard(pool, *claimed, discard_reason::dropped, &heir);
+  }
+  return true;
+}
+
+// Whether what the heir has from its evictions, and what else is free, is enough.
+grant redeem(pool_core& pool, eviction_claim& heir) {
+  if (!heir.place) {
+    return reserve_now(pool, heir.weight);
+  }
+  const pool_lock lock(pool);
+  const admission verdict =
+      pool.life.is_running() ? pool.places.grow(heir.place, heir.weight) : admission::shut_down;
+  return {verdict, verdict == admission::accepted ? std::move(heir.place) : reservation()};
+}
+
+wait_result acquire(overflow::drop_oldest /*policy*/, pool_core& pool, std::size_t weight) {
+  for (eviction_claim heir{weight};;) {
+    grant given = redeem(pool, heir);
+    if (given.verdict != admission::full || !evict_oldest(pool, heir)) {
+      return {std::move(given)};
+    }
+  }
+}
+
+void dispose(overflow::drop_oldest /*policy*/, pool_core& pool, task_factory factory,
+             admission verdict) {
+  dispose(overflow::drop_newest{}, pool, factory, verdict);
+}
+
+// handler
+
+void dispose(const overflow::handler& handler, pool_core& pool, task_factory factory,
+             admission verdict) {
+  task diverted = factory.build();
+  pool.counters.count_without_place(outcome::diverted);
+  handler(std::move(diverted), verdict);
+}
+
+wait_result acquire_by_policy(pool_core& pool, std::size_t weight) {
+  return std::visit([&](const auto& policy) { return acquire(policy, pool, weight); },
+                    pool.options.when_full);
 }
 
 }  // namespace
 
-void pool_core::offer(task_source source, task_options terms) {
-  if (const auto refusal = try_enter(source, terms); refusal != intake::refusal::none) {
-    offer_again(source, terms, refusal);
-  }
-}
-
-void pool_core::offer_again(task_source source, task_options terms, intake::refusal refusal) {
-  const auto alive = shared_from_this();  // The pool's destructor may be what ends a wait.
-  const bool blocks = is<overflow::block>(options_.when_full) && !is_own_thread();
-  if (blocks && refusal == intake::refusal::full && spin_to_enter(source, terms)) {
+void post_by_policy(pool_core& pool, task_factory factory, task_options options) {
+  const call_scope scope(&pool);
+  wait_result given = acquire_by_policy(pool, options.weight);
+  if (given.place && commit_reservation(pool, std::move(given.place), factory, options)) {
     return;
   }
-
-  pool_lock lock(mutex_);
-  const turn mine = take_place_by_policy(lock, terms);
   const admission verdict =
-      mine.verdict == admission::accepted ? spend(lock, source, terms) : mine.verdict;
-  if (verdict != admission::accepted) {
-    dispose(lock, source, verdict);
-  }
+      given.verdict == admission::accepted ? admission::shut_down : given.verdict;
+  std::visit([&](const auto& policy) { dispose(policy, pool, factory, verdict); },
+             pool.options.when_full);
 }
 
-permit pool_core::reserve(task_options terms) {
-  const auto alive = shared_from_this();
-  pool_lock lock(mutex_);
-  const bool may_wait = waits(options_.when_full);
-  const admission verdict = may_wait ? take_place_by_policy(lock, terms).verdict
-                                     : take_place_out_of_turn(lock, terms.weight);
-  if (verdict != admission::accepted) {
-    throw_rejected(verdict, may_wait && verdict == admission::full
-                                ? ", and its own task would wait for ever to reserve a place"
-                                : "");
+grant reserve_by_policy(pool_core& pool, std::size_t weight) {
+  const call_scope scope(&pool);
+  const overflow::policy& policy = pool.options.when_full;
+  const bool waits = std::holds_alternative<overflow::block>(policy) ||
+                     std::holds_alternative<overflow::retry>(policy);
+  wait_result given =
+      waits ? acquire_by_policy(pool, weight) : wait_result{reserve_now(pool, weight)};
+  if (!given.place) {
+    throw_rejected(pool, given.verdict,
+                   waits && given.verdict == admission::full
+                       ? ", and its own task would wait for ever to reserve a place"
+                       : "");
   }
-  return make_permit(verdict, terms);
+  return {given.verdict, std::move(given.place)};
 }
 
-pool_core::turn pool_core::take_place_by_policy(pool_lock& lock, task_options terms) {
-  const overflow::policy& policy = options_.when_full;
-  if (is<overflow::block>(policy)) {
-    return wait_for_place(lock, terms, interval::forever(), {});
-  }
-  if (is<overflow::drop_oldest>(policy)) {
-    return turn(take_place_of_oldest(lock, terms.weight));
-  }
-  const auto* retry = std::get_if<overflow::retry>(&policy);
-  for (;;) {
-    const admission verdict = take_place_out_of_turn(lock, terms.weight);
-    if (verdict != admission::full || retry == nullptr || is_own_thread()) {
-      return turn(verdict);
-    }
-    sleep_before_retry(lock, retry->every);
-  }
-}
-
-void pool_core::sleep_before_retry(pool_lock& lock, interval every) {
-  const port::time_point start = port::now();
-  ++counts_.blocked;
-  // A sleep of no length must still let go of the lock, or nobody could free a place under it.
-  lock.unlocked(port::yield);
-  changed_.wait_until(lock, every.after(start), [this] { return state_ != pool_state::running; });
-  --counts_.blocked;
-  accumulate(counts_.blocked_time, port::now() - start);
-}
-
-admission pool_core::take_place_of_oldest(pool_lock& lock, std::size_t weight) {
-  heir self{.weight = weight};
-  admission verdict = take_place_out_of_turn(lock, weight);
-  while (verdict == admission::full && drop_oldest(lock, self)) {
-    verdict =
-        self.has_place ? weigh(lock, weight, self.bytes) : take_place_out_of_turn(lock, weight);
-  }
-  if (self.has_place && verdict == admission::accepted) {
-    bytes_ += weight - self.bytes;
-  } else if (self.has_place) {
-    drop_reservation(lock, self.bytes);
-  }
-  return verdict;
-}
-
-// False if nothing is queued.
-bool pool_core::drop_oldest(pool_lock& lock, heir& next) {
-  entry oldest;
-  if (!ring_.try_pop(oldest)) {
-    if (backlog_.empty()) {
-      return false;
-    }
-    oldest = backlog_.pop_oldest();
-    publish_state(lock);
-  }
-  lock.unlocked([&] {
-    job* const shared = task_access::job_of(oldest.work);
-    if (shared != nullptr ? shared->claim_queued() : static_cast<bool>(oldest.work)) {
-      discard(oldest.work, shared, oldest.about.weight, discard_reason::dropped, &next);
-    }
-    oldest.work = {};
-  });
-  return true;
-}
-
-// Decides the fate of a task that got no place.
-void pool_core::dispose(pool_lock& lock, task_source source, admission verdict) {
-  const overflow::policy& policy = options_.when_full;
-  const auto* handler = std::get_if<overflow::handler>(&policy);
-  // A policy that waits comes back `full` only to the pool's own thread.
-  const bool runs_here = is<overflow::caller_runs>(policy) || waits(policy);
-  if (handler == nullptr) {
-    const bool too_deep = verdict == admission::full && runs_here && !nested_frame::has_room();
-    if (too_deep || verdict != admission::full || is<overflow::reject>(policy)) {
-      count_without_place(lock, &pool_stats::refused);
-      throw_rejected(
-          verdict,
-          too_deep ? ", and tasks are nested too deeply to run one more on this stack" : "");
-    }
-  }
-
-  lock.unlocked([&] {
-    task work;
-    source.build_into(work);
-    if (handler != nullptr) {
-      count_without_place(pool_lock(mutex_), &pool_stats::diverted);
-      (*handler)(std::move(work), verdict);
-    } else if (runs_here) {
-      nested_frame::run_or_defer(*this, std::move(work));
-    } else {
-      count_without_place(pool_lock(mutex_), &pool_stats::dropped);
-      call_hook(options_.hooks.on_discard, discard_reason::dropped);
-    }
-  });
-}
-
-void pool_core::throw_rejected(admission reason, const char* remark) const {
+void throw_rejected(const pool_core& pool, admission reason, const char* remark) {
   const char* cause = " is full";
   if (reason == admission::shut_down) {
     cause = " has been shut down";
   } else if (reason == admission::too_heavy) {
     cause = " has a byte_budget less than the task's weight";
   }
-  throw rejected(reason, "millrace: pool '" + name() + "'" + cause + remark);
+  throw rejected(reason, "millrace: pool '" + pool.options.name + "'" + cause + remark);
 }
 
 }  // namespace millrace::detail

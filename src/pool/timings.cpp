@@ -5,6 +5,8 @@
 #include <mutex>
 #include <utility>
 
+#include "pool/durations.hpp"
+
 namespace millrace::detail {
 
 using std::chrono::nanoseconds;

@@ -39,12 +39,7 @@ class histogram {
 /// Thread safety: safe.
 class timings {
  public:
-  /// Whether to time the task with this serial number.
-  [[nodiscard]] bool wants(std::uint32_t serial) const noexcept {
-    return scatter(serial) <= cutoff_.load(std::memory_order_relaxed);
-  }
-
-  /// How many tasks that one stands for: 0 if it is not to be timed.
+  /// How many tasks the one with this serial number stands for: 0 if it is not to be timed.
   [[nodiscard]] std::uint32_t sample(std::uint32_t serial) const noexcept {
     const std::uint32_t cutoff = cutoff_.load(std::memory_order_relaxed);
     return scatter(serial) <= cutoff ? 1U << std::countl_zero(cutoff) : 0;
@@ -75,10 +70,5 @@ class timings {
   std::chrono::nanoseconds cpu_time_{};
   bool sampled_since_report_ = false;
 };
-
-/// Adds without overflow: a sum over many threads can pass the 292 years that nanoseconds hold.
-inline void accumulate(std::chrono::nanoseconds& total, std::chrono::nanoseconds more) noexcept {
-  total += std::min(more, std::chrono::nanoseconds::max() - total);
-}
 
 }  // namespace millrace::detail

@@ -43,6 +43,7 @@ bucket& bucket_of(const void* word) noexcept {
 }  // namespace
 
 void park(const atomic<std::uint32_t>& word, std::uint32_t expected, time_point deadline) noexcept {
+  const cancellation_guard guard;
   bucket& home = bucket_of(&word);
   std::unique_lock lock(home.mutex);
   // A waker changes the word and then takes this lock, so it finds us or we see its change.

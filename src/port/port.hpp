@@ -17,6 +17,14 @@ inline constexpr time_point never = time_point::max();
 /// Data that different threads write is kept this far apart: processors fetch lines in pairs.
 inline constexpr std::size_t isolation = 128;
 
+#ifdef __has_feature
+inline constexpr bool checks_addresses = __has_feature(address_sanitizer);
+#elif defined(__SANITIZE_ADDRESS__)
+inline constexpr bool checks_addresses = true;
+#else
+inline constexpr bool checks_addresses = false;
+#endif
+
 /// A hint to fetch the cache line at `address`, and take it from other CPUs.
 inline void prefetch_for_writing(const void* address) noexcept {
 #ifdef __x86_64__
@@ -39,6 +47,8 @@ inline void prefetch_for_writing(const void* address) noexcept {
 #include <utility>
 
 #include <pthread.h>
+
+#include "port/thread_attributes.hpp"
 
 namespace millrace::port {
 
@@ -80,10 +90,10 @@ void yield() noexcept;
 /// The CPUs on which the calling thread may run.
 std::size_t affinity_count() noexcept;
 
-/// The calling thread's own T.
+/// The calling thread's own T, value-initialised.
 template <class T>
 T& local() noexcept {
-  thread_local T instance;
+  thread_local T instance{};
   return instance;
 }
 
@@ -99,12 +109,24 @@ std::size_t min_stack_size() noexcept;
 /// Calls the current thread `prefix-number`, shortening the prefix to what the system allows.
 void name_this_thread(const std::string& prefix, std::uint64_t number) noexcept;
 
-/// Like std::thread, but with a stack size, and detached if it is destroyed unjoined.
+/// Holds off pthread_cancel for the calling thread, around code that can't be unwound.
+class cancellation_guard {
+ public:
+  cancellation_guard() noexcept { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  cancellation_guard(const cancellation_guard&) = delete;
+  cancellation_guard& operator=(const cancellation_guard&) = delete;
+  ~cancellation_guard() { pthread_setcancelstate(before_, &before_); }
+
+ private:
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
+
+/// Like std::thread, but with given attributes, and detached if it is destroyed unjoined.
 class thread {
  public:
   thread() noexcept = default;
-  /// Throws std::system_error if the system refuses. A stack size of 0 is the default size.
-  thread(std::size_t stack_size, std::function<void()> body);
+  /// Throws std::system_error if the system refuses.
+  thread(const thread_attributes& attributes, std::function<void()> body);
   thread(thread&& other) noexcept : handle_(std::exchange(other.handle_, std::nullopt)) {}
   thread& operator=(thread&& other) noexcept {
     std::swap(handle_, other.handle_);

@@ -19,10 +19,29 @@ void check(int error, const char* what) {
   }
 }
 
-void* run_body(void* owned) noexcept {
-  const std::unique_ptr<std::function<void()>> body(static_cast<std::function<void()>*>(owned));
-  (*body)();
+struct start_request {
+  thread_attributes attributes;
+  std::function<void()> body;
+};
+
+// Not noexcept, since pthread_exit unwinds through it.
+void* run_thread(void* owned) {
+  const std::unique_ptr<start_request> request(static_cast<start_request*>(owned));
+  request->attributes.apply();
+  request->body();
   return nullptr;
+}
+
+// The thread starts with every signal blocked, so that it takes none before it has its own mask.
+int create_with_signals_blocked(pthread_t& handle, const pthread_attr_t& attributes,
+                                start_request* request) noexcept {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const int error = pthread_create(&handle, &attributes, run_thread, request);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return error;
 }
 
 bool continues_a_character(char byte) {
@@ -31,19 +50,20 @@ bool continues_a_character(char byte) {
 
 }  // namespace
 
-thread::thread(std::size_t stack_size, std::function<void()> body) {
-  auto owned = std::make_unique<std::function<void()>>(std::move(body));
-  pthread_attr_t attributes;
-  check(pthread_attr_init(&attributes), "millrace: can't create a thread");
-  const std::unique_ptr<pthread_attr_t, int (*)(pthread_attr_t*)> cleanup(&attributes,
+thread::thread(const thread_attributes& attributes, std::function<void()> body) {
+  auto request = std::make_unique<start_request>(start_request{attributes, std::move(body)});
+  pthread_attr_t native;
+  check(pthread_attr_init(&native), "millrace: can't create a thread");
+  const std::unique_ptr<pthread_attr_t, int (*)(pthread_attr_t*)> cleanup(&native,
                                                                           pthread_attr_destroy);
-  if (stack_size != 0) {
-    check(pthread_attr_setstacksize(&attributes, stack_size), "millrace: can't set stack_size");
+  if (attributes.stack_size() != 0) {
+    check(pthread_attr_setstacksize(&native, attributes.stack_size()),
+          "millrace: can't set stack_size");
   }
   pthread_t handle{};
-  check(pthread_create(&handle, &attributes, run_body, owned.get()),
+  check(create_with_signals_blocked(handle, native, request.get()),
         "millrace: can't create a thread");
-  owned.release();  // NOLINT(bugprone-unused-return-value): run_body owns it now.
+  request.release();  // NOLINT(bugprone-unused-return-value): run_thread owns it now.
   handle_ = handle;
 }
 
@@ -55,6 +75,7 @@ thread::~thread() {
 
 void thread::join() noexcept {
   if (const auto handle = std::exchange(handle_, std::nullopt)) {
+    const cancellation_guard guard;
     pthread_join(*handle, nullptr);
   }
 }

@@ -72,7 +72,7 @@ TEST(futures, a_continuation_is_called_once_unless_the_future_was_ready) {
     pool.race(
         {[&] {
            attached =
-               detail::future_access::job_of(work.result)->continue_with({count_call, &calls});
+               detail::future_access::state_of(work.result)->continue_with({count_call, &calls});
          },
          [&] { pool.cancel(work); }});
     require(calls == (attached ? 1 : 0), "one call, if it was attached");

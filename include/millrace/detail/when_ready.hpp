@@ -9,8 +9,8 @@ namespace millrace::detail {
 
 /// Has `next` called when `result` becomes ready. False, with no call, if it is ready already.
 template <class T>
-[[nodiscard]] bool continue_with(future<T>& result, job::continuation next) {
-  return !result.wait_for({}) && future_access::job_of(result)->continue_with(next);
+[[nodiscard]] bool continue_with(future<T>& result, future_state::continuation next) {
+  return !result.wait_for({}) && future_access::state_of(result)->continue_with(next);
 }
 
 /// Calls `callback` once, here or on the thread that makes `result` ready. It must not throw.

@@ -47,7 +47,7 @@ void mutex::unlock(sim::site where) noexcept {
   machine::running().wake(this);
 }
 
-thread::thread(std::size_t /*stack_size*/, std::function<void()> body) {
+thread::thread(const thread_attributes& /*attributes*/, std::function<void()> body) {
   if (machine::running().refuses_thread()) {
     throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again));
   }

@@ -26,7 +26,8 @@ class atomic {
   using site = sim::site;
 
  public:
-  explicit atomic(T initial = {}) noexcept { set(initial); }
+  atomic() noexcept : atomic(T{}) {}
+  explicit atomic(T initial) noexcept { set(initial); }
 
   T load(order /*unused*/ = {}, site where = site::current()) const noexcept {
     identity_.read(where);
@@ -91,10 +92,16 @@ class mutex {
   std::optional<sim::thread_id> owner_;
 };
 
+struct thread_attributes {
+  thread_attributes(std::size_t /*stack_size*/) {}  // NOLINT(google-explicit-constructor)
+};
+
+struct [[maybe_unused]] cancellation_guard {};
+
 class thread {
  public:
   thread() noexcept = default;
-  thread(std::size_t stack_size, std::function<void()> body);
+  thread(const thread_attributes& attributes, std::function<void()> body);
   thread(thread&& other) noexcept : id_(std::exchange(other.id_, std::nullopt)) {}
   thread& operator=(thread&& other) noexcept {
     std::swap(id_, other.id_);

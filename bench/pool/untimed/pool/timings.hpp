@@ -16,13 +16,9 @@ struct timings {
     std::chrono::nanoseconds cpu_time;
   };
 
-  static bool wants(std::uint32_t /*serial*/) noexcept { return false; }
   static std::uint32_t sample(std::uint32_t /*serial*/) noexcept { return 0; }
   static void record(const measurement& /*taken*/, std::uint32_t /*stands_for*/) noexcept {}
   static void report(pool_stats& /*into*/) noexcept {}
 };
-
-inline void accumulate(std::chrono::nanoseconds& /*total*/,
-                       std::chrono::nanoseconds /*more*/) noexcept {}
 
 }  // namespace millrace::detail

@@ -1,0 +1,73 @@
+#include "pool/completion.hpp"
+
+#include <memory>
+#include <new>
+#include <utility>
+
+namespace millrace::detail {
+namespace {
+
+class deferred_continuation final : public callback {
+ public:
+  explicit deferred_continuation(future_state::continuation next) noexcept : next_(next) {}
+  void run() noexcept override { next_(); }
+
+ private:
+  future_state::continuation next_;
+};
+
+outcome outcome_of(discard_reason reason) noexcept {
+  switch (reason) {
+    case discard_reason::cancelled:
+      return outcome::cancelled;
+    case discard_reason::dropped:
+      return outcome::dropped;
+    case discard_reason::expired:
+      return outcome::expired;
+    case discard_reason::handed_back:
+      break;
+  }
+  return outcome::handed_back;
+}
+
+}  // namespace
+
+void resume(pool_core& pool, future_state::continuation next) noexcept {
+  std::unique_ptr<callback> deferred(
+      call_scope::any() ? new (std::nothrow) deferred_continuation(next) : nullptr);
+  if (!deferred) {
+    const port::cancellation_guard guard;
+    next();
+    return;
+  }
+  callback_queue due;
+  due.push(std::move(deferred));
+  pool_lock lock(pool);
+  pool.schedule(lock, std::move(due));
+}
+
+// Waiters are served only once the future is ready, since a callback may look at it.
+void finish(pool_core& pool, claimed_task ended, outcome how, eviction_claim* heir) noexcept {
+  pool.counters.count(how);
+  complete(pool, ended, [&] {
+    if (heir == nullptr) {
+      pool.places.release(ended.weight);
+    } else {
+      const pool_lock lock(pool);  // Or stats could see the place held twice.
+      pool.places.transfer(ended.weight, heir->place, heir->weight);
+    }
+  });
+  pool_lock lock(pool);
+  pool.serve_waiters(lock);
+}
+
+void discard(pool_core& pool, claimed_task unrun, discard_reason reason,
+             eviction_claim* heir) noexcept {
+  // The callable's destructor, the hook and a continuation run in the task's place, so, like a
+  // worker, this thread must not wait for that place.
+  const current_pool scope(&pool);
+  pool.runner.discard(unrun, reason);
+  finish(pool, unrun, outcome_of(reason), heir);
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,276 @@
+#include <stdexcept>
+#include <utility>
+
+#include <millrace/detail/future_state.hpp>
+#include <millrace/detail/task_factory.hpp>
+#include <millrace/detail/thread_exit.hpp>
+
+#include "pool/completion.hpp"
+#include "pool/nesting.hpp"
+#include "pool/spinner.hpp"
+
+namespace millrace::detail {
+namespace {
+
+struct future_spinner : spinner {};
+
+bool is_stopping(pool_core& pool) {
+  const pool_lock lock(pool);
+  return pool.life.state() == pool_state::stopping;
+}
+
+}  // namespace
+
+constinit const task::operations task_access::state_operations{
+    .consume =
+        [](void* stored, const std::stop_token& stop) {
+          future_state* const state = stored_state(stored);
+          const scope_exit release([state] { state->release_from_task(); });
+          state->run_loose(stop);
+        },
+    .relocate = nullptr,
+    .destroy = [](void* stored) noexcept { stored_state(stored)->release_from_task(); },
+};
+
+future_state::future_state(bool takes_token)
+    : forks_at_birth_(port::fork_count()),
+      stop_(takes_token ? std::stop_source() : std::stop_source(std::nostopstate)) {}
+
+future_state::phase future_state::current_phase() const noexcept {
+  return static_cast<phase>(word_.load(std::memory_order_acquire) & phase_mask);
+}
+
+bool future_state::is_claimed() const noexcept {
+  return current_phase() >= claimed;
+}
+
+bool future_state::is_unobserved() const noexcept {
+  return (word_.load(std::memory_order_acquire) & observers) == 0;
+}
+
+bool future_state::advance(phase from, phase to) noexcept {
+  std::uint32_t seen = word_.load(std::memory_order_acquire);
+  while ((seen & phase_mask) == from) {
+    const std::uint32_t next = (seen & ~phase_mask) | to;
+    if ((seen & observers) == 0) {
+      word_.store(next, std::memory_order_relaxed);
+      return true;
+    }
+    if (word_.compare_exchange_weak(seen, next, std::memory_order_acq_rel)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// The last holder needs no locked instruction: nobody can add another.
+void future_state::release(std::uint32_t holder) noexcept {
+  if ((word_.load(std::memory_order_acquire) & holders) == holder ||
+      (word_.fetch_sub(holder, std::memory_order_acq_rel) & holders) == holder) {
+    delete this;
+  }
+}
+
+void future_state::require_same_process() const {
+  if (forks_at_birth_ != port::fork_count()) {
+    throw std::logic_error(
+        "millrace: this future's task belongs to the parent of this forked process");
+  }
+}
+
+bool future_state::wait_for(interval limit) {
+  if (current_phase() == ready) {
+    return true;
+  }
+  require_same_process();
+  if (limit == interval::forever()) {
+    run_if_own_child();
+  }
+  return await_ready(limit);
+}
+
+// A worker that blocked for a task still in its own pool's queue could be the one to run it.
+void future_state::run_if_own_child() {
+  nested_frame::run_if_deferred(*this);
+  pool_core* const own = pool_.load(std::memory_order_relaxed);
+  if (!current_pool::contains(own)) {
+    return;
+  }
+  if (current_phase() == queued) {
+    nested_frame::require_depth();
+    if (claim_queued()) {
+      nested_frame::run_child(*pool_.load(std::memory_order_relaxed), *this);
+      return;
+    }
+  }
+  // It was handed back, and whoever holds it may be waiting for this worker to end.
+  if (current_phase() == loose && is_stopping(*own)) {
+    discard_if_loose(discard_reason::handed_back);
+  }
+}
+
+bool future_state::await_ready(interval limit) noexcept {
+  const port::time_point deadline =
+      limit == interval::forever() ? port::never : limit.after(port::now());
+  const auto poll = [this] {
+    return current_phase() == ready ? poll_result::done : poll_result::nothing;
+  };
+  spinner& spin = port::local<future_spinner>();
+  if (limit != interval{} && spin.should_spin() && spin.spin({.deadline = deadline}, poll)) {
+    return true;
+  }
+  for (std::uint32_t seen = word_.load(std::memory_order_acquire); (seen & phase_mask) != ready;
+       seen = word_.load(std::memory_order_acquire)) {
+    const port::time_point until = (seen & phase_mask) == settling ? port::never : deadline;
+    if (until != port::never && port::now() >= until) {
+      return false;
+    }
+    if (word_.compare_exchange_strong(seen, seen | has_sleeper, std::memory_order_relaxed)) {
+      port::park(word_, seen | has_sleeper, until);
+    }
+  }
+  return true;
+}
+
+bool future_state::cancel() {
+  if (current_phase() == ready) {
+    return false;
+  }
+  require_same_process();
+  while (!is_claimed()) {
+    if (claim_queued()) {
+      // Releasing the place may let the pool's destructor finish.
+      const auto pool = pool_.load(std::memory_order_relaxed)->shared_from_this();
+      task none;
+      detail::discard(*pool, {none, this, weight_}, discard_reason::cancelled);
+      return true;
+    }
+    if (discard_if_loose(discard_reason::cancelled)) {
+      return true;
+    }
+  }
+  stop_.request_stop();
+  return false;
+}
+
+void future_state::rethrow_if_failed() {
+  if (discarded_) {
+    throw discarded(*discarded_);
+  }
+  if (error_) {
+    std::rethrow_exception(std::exchange(error_, nullptr));  // So that it dies on this thread.
+  }
+}
+
+bool future_state::continue_with(continuation next) noexcept {
+  continuation_ = next;
+  std::uint32_t seen = word_.load(std::memory_order_acquire);
+  while ((seen & phase_mask) < settling) {
+    if (word_.compare_exchange_weak(seen, seen | has_continuation, std::memory_order_acq_rel)) {
+      return true;
+    }
+  }
+  return !await_ready(interval::forever());
+}
+
+void future_state::record_place(pool_core& pool, std::size_t weight,
+                                port::time_point expiry) noexcept {
+  pool_.store(&pool, std::memory_order_relaxed);
+  weight_ = weight;
+  expiry_ = expiry;
+  if_never_run_ = discard_reason::dropped;
+}
+
+void future_state::mark_new_as_queued(pool_core& pool, std::size_t weight,
+                                      port::time_point expiry) noexcept {
+  record_place(pool, weight, expiry);
+  word_.store(holders | queued, std::memory_order_relaxed);  // Publishing the task releases it.
+}
+
+bool future_state::mark_queued(pool_core& pool, std::size_t weight,
+                               port::time_point expiry) noexcept {
+  record_place(pool, weight, expiry);
+  return advance(loose, queued);
+}
+
+bool future_state::withdraw(discard_reason if_never_run) noexcept {
+  if_never_run_ = if_never_run;  // Read only by whoever holds the task, as the caller does.
+  return advance(queued, loose);
+}
+
+bool future_state::execute(const std::stop_token& pool_stop) {
+  try {
+    if (stop_.stop_possible()) {
+      const std::stop_callback forward(pool_stop, [own = stop_]() mutable { own.request_stop(); });
+      invoke(stop_.get_token());
+    } else {
+      invoke(pool_stop);
+    }
+  } catch (...) {
+    error_ = caught_exception();
+  }
+  destroy_callable();
+  return !error_;
+}
+
+void future_state::fail(std::exception_ptr error) noexcept {
+  error_ = std::move(error);
+  destroy_callable();
+}
+
+void future_state::discard(discard_reason reason) noexcept {
+  discarded_ = reason;
+  destroy_callable();
+}
+
+future_state::continuation future_state::begin_settling() noexcept {
+  const std::uint32_t before = word_.fetch_add(settling - claimed, std::memory_order_acq_rel);
+  return (before & has_continuation) != 0 ? continuation_ : continuation{};
+}
+
+void future_state::publish(bool releases_task) noexcept {
+  const auto* const word = &word_;
+  const std::uint32_t released = releases_task ? held_by_task : 0;
+  const std::uint32_t before =
+      word_.fetch_add(ready - settling - released, std::memory_order_acq_rel);
+  if ((before & has_sleeper) != 0) {
+    port::unpark(word);
+  }
+  if ((before & holders) == released) {
+    delete this;
+  }
+}
+
+void future_state::settle_loose() noexcept {
+  const continuation next = begin_settling();
+  publish(false);
+  if (next.resume != nullptr) {
+    const port::cancellation_guard guard;
+    next();
+  }
+}
+
+bool future_state::discard_if_loose(discard_reason reason) noexcept {
+  if (!claim_loose()) {
+    return false;
+  }
+  discard(reason);
+  settle_loose();
+  return true;
+}
+
+void future_state::run_loose(const std::stop_token& stop) {
+  if (claim_loose()) {
+    const scope_exit settle([this] { settle_loose(); });
+    scope_exit on_thread_exit([this] { fail(thread_exit_error()); });
+    execute(stop);
+    on_thread_exit.dismiss();
+  }
+}
+
+void future_state::release_from_task() noexcept {
+  discard_if_loose(if_never_run_);
+  release(held_by_task);
+}
+
+}  // namespace millrace::detail

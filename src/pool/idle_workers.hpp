@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+
+#include "pool/intrusive_list.hpp"
+#include "pool/parker.hpp"
+#include "pool/waking_lock.hpp"
+#include "port/port.hpp"
+
+namespace millrace::detail {
+
+/// The workers that have no task: those that search, which means awake and looking, and those that
+/// sleep.
+///
+/// Invariant: at most one wake-up is in flight. Nobody is woken while a worker searches, and a
+/// woken worker counts as searching at once. So a burst costs few system calls, and the last
+/// searcher to stop must wake the next.
+///
+/// Thread safety: members that take a lock need the pool's. The others are safe.
+class idle_workers {
+ public:
+  struct sleeper : list_node<sleeper>, parker {};
+
+  [[nodiscard]] std::int32_t searchers() const noexcept { return searching_.load(); }
+
+  /// Whether a new task would go unnoticed.
+  [[nodiscard]] bool all_asleep() const noexcept {
+    return sleeping_.load() > 0 && searching_.load() == 0;
+  }
+
+  void start_searching() noexcept { searching_.fetch_add(1); }
+
+  /// True if the caller was the last searcher and others sleep. It then answers for any task that
+  /// came while it searched.
+  bool stop_searching() noexcept { return searching_.fetch_sub(1) == 1 && sleeping_.load() > 0; }
+
+  /// Whoever queues a task after this sees a sleeper, so the caller must take one last look at the
+  /// queue before it parks.
+  void add_sleeper(waking_lock& /*lock*/, sleeper& added) noexcept {
+    added.reset();
+    sleepers_.push_back(added);
+    sleeping_.fetch_add(1);
+  }
+
+  /// Turns a sleeper into a searcher. Does nothing to a worker that is awake.
+  void unpark(waking_lock& lock, sleeper& chosen) noexcept {
+    if (chosen.is_linked()) {
+      sleepers_.erase(chosen);
+      searching_.fetch_add(1);
+      sleeping_.fetch_sub(1);
+      chosen.unpark(lock);
+    }
+  }
+
+  /// The last to fall asleep goes first, so that under a light load the rest can retire.
+  void unpark_one(waking_lock& lock) noexcept {
+    if (!sleepers_.empty() && searching_.load() == 0) {
+      unpark(lock, *sleepers_.last());
+    }
+  }
+
+  void unpark_all(waking_lock& lock) noexcept {
+    while (!sleepers_.empty()) {
+      unpark(lock, *sleepers_.last());
+    }
+  }
+
+ private:
+  // Sequentially consistent. A worker changes these and then reads the queue's tail; a submitter
+  // moves the tail and then reads these.
+  alignas(port::isolation) port::atomic<std::int32_t> searching_{0};
+  port::atomic<std::int32_t> sleeping_{0};
+
+  intrusive_list<sleeper> sleepers_;  // Guarded by the pool's lock.
+};
+
+}  // namespace millrace::detail

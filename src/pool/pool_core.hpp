@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <millrace/pool_options.hpp>
+#include <millrace/pool_stats.hpp>
+
+#include "pool/callback_queue.hpp"
+#include "pool/capacity.hpp"
+#include "pool/cursors.hpp"
+#include "pool/idle_workers.hpp"
+#include "pool/lifecycle.hpp"
+#include "pool/limits.hpp"
+#include "pool/pool_counters.hpp"
+#include "pool/run_queue.hpp"
+#include "pool/task_runner.hpp"
+#include "pool/thread_scope.hpp"
+#include "pool/wait_queue.hpp"
+#include "pool/waking_lock.hpp"
+#include "pool/worker_set.hpp"
+#include "port/port.hpp"
+
+namespace millrace::detail {
+
+class pool_lock;
+
+/// The pool behind thread_pool, shared with its threads, permits and waiting submitters. It holds
+/// the parts, keeps them in step with each other, and has the operations on the pool as a whole.
+/// docs/architecture.md shows a task's way through the parts, and why no wake-up is lost.
+///
+/// Thread safety: safe. Each part says which of its members need a pool_lock.
+class pool_core : public std::enable_shared_from_this<pool_core> {
+ public:
+  explicit pool_core(pool_options given);
+
+  // The members of thread_pool that have these names.
+  void resize(const pool_limits& change);
+  pool_stats stats();
+  void wait_idle();
+  void shutdown();
+  std::vector<task> shutdown_now();
+  bool await_termination(interval limit);
+
+  [[nodiscard]] bool is_own_thread() const noexcept { return current_pool::contains(this); }
+  [[nodiscard]] bool is_from_before_a_fork() const noexcept {
+    return forks_at_birth_ != port::fork_count();
+  }
+
+  /// Starts the core threads if the options say so. Throws only if the pool is left without one.
+  void prestart(pool_lock& lock);
+  /// Throws if the system refuses.
+  void start_worker(pool_lock& lock);
+  /// Sees to it that somebody comes for what is queued.
+  void ensure_workers(pool_lock& lock) noexcept;
+  void wake_worker(pool_lock& lock) noexcept;
+  /// Stops counting the calling worker, unless the pool needs it.
+  bool try_retire(pool_lock& lock) noexcept;
+
+  /// Offers the free places to those who wait.
+  void serve_waiters(pool_lock& lock) noexcept;
+  /// Has callbacks run soon: by this thread once `lock` is gone, or by a helper thread if this one
+  /// is in a call_scope.
+  void schedule(pool_lock& lock, callback_queue due) noexcept;
+
+  const pool_options options;
+
+ private:
+  friend pool_lock;
+
+  void publish_state(pool_lock& lock) noexcept;
+  [[nodiscard]] bool needs_worker() const noexcept;
+  worker_set::thread_main thread_that_runs(void (*body)(pool_core&));
+  bool start_callback_thread() noexcept;
+  void run_callbacks() noexcept;
+  void require_other_thread(const char* operation) const;
+
+  const std::uint32_t forks_at_birth_;
+  const port::time_point born_;
+  cursors cursors_;
+
+  alignas(port::isolation) port::mutex mutex_;
+  // Guarded by mutex_.
+  limits limits_;
+  callback_queue callbacks_;
+  bool has_callback_thread_ = false;
+
+ public:
+  lifecycle life;
+  wait_queue waiters;
+  worker_set workers;
+  idle_workers idle;
+  alignas(port::isolation) capacity places;
+  run_queue queue;
+  task_runner runner;
+  pool_counters counters;
+};
+
+/// The pool's lock. Each time that it lets go it first publishes the guarded state to the fast
+/// path, so no holder has to remember to. Callbacks that fell due run when it is destroyed.
+class pool_lock : public waking_lock {
+ public:
+  explicit pool_lock(pool_core& pool) : waking_lock(pool.mutex_), pool_(pool) {}
+
+  ~pool_lock() {
+    if (owns_lock()) {
+      unlock();
+    }
+    if (runs_callbacks_) {
+      pool_.run_callbacks();
+    }
+  }
+
+  void unlock() noexcept {
+    pool_.publish_state(*this);
+    waking_lock::unlock();
+  }
+
+  void run_callbacks_on_exit() noexcept { runs_callbacks_ = true; }
+
+ private:
+  pool_core& pool_;
+  bool runs_callbacks_ = false;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,185 @@
+#include "pool/waiting.hpp"
+
+#include <optional>
+#include <utility>
+
+#include "pool/spinner.hpp"
+
+namespace millrace::detail {
+namespace {
+
+struct place_spinner : spinner {};
+
+// Requires the pool's lock.
+grant reserve_locked(pool_core& pool, std::size_t weight) noexcept {
+  if (!pool.life.is_running()) {
+    return {admission::shut_down};
+  }
+  if (pool.waiters.is_starving() && !pool.places.is_too_heavy(weight)) {
+    return {admission::full};
+  }
+  return pool.places.reserve(weight);
+}
+
+// An empty reservation if it is time to park.
+reservation spin_for_place(pool_core& pool, std::size_t weight, port::time_point deadline,
+                           const std::stop_token& stop) {
+  spinner& spin = port::local<place_spinner>();
+  if (!spin.should_spin()) {
+    return {};
+  }
+  const port::time_point start = port::now();
+  reservation place;
+  std::uint32_t tail = pool.queue.tail();
+  const auto poll = [&] {
+    std::optional<grant> given =
+        stop.stop_requested() ? std::nullopt : pool.places.try_reserve(weight);
+    if (given && !given->place) {
+      return poll_progress(tail, pool.queue.tail());
+    }
+    if (given) {
+      place = std::move(given->place);
+    }
+    return poll_result::done;
+  };
+  // No time was lost unless the workers ran out of tasks and went to sleep.
+  const auto workers_are_awake = [&] { return !pool.queue.empty() || pool.idle.searchers() > 0; };
+  spin.spin({.deadline = deadline}, poll, workers_are_awake);
+  pool.counters.count_spin(port::now() - start);
+  return place;
+}
+
+// False if the request has its answer instead. Requires the pool's lock.
+bool join_wait_queue(pool_core& pool, waiter& request) noexcept {
+  if (request.answer) {
+    return false;
+  }
+  pool.places.set_watched(true);  // First, so that a place which this look misses is offered again.
+  if (grant given = reserve_locked(pool, request.weight); given.verdict != admission::full) {
+    request.answer = std::move(given);
+    return false;
+  }
+  pool.waiters.push(request);
+  return true;
+}
+
+void withdraw(pool_core& pool, waiter& leaving, admission verdict) noexcept {
+  const auto alive = pool.shared_from_this();
+  pool_lock lock(pool);
+  pool.schedule(lock, pool.waiters.refuse(lock, leaving, verdict));
+  pool.serve_waiters(lock);  // The next may be light enough to fit.
+}
+
+struct withdraw_on_stop {
+  pool_core* pool;
+  waiter* request;
+  void operator()() const noexcept { withdraw(*pool, *request, admission::cancelled); }
+};
+
+// NOLINTBEGIN(bugprone-unchecked-optional-access): a request that is not waiting has its answer.
+
+wait_result park_for_place(pool_core& pool, std::size_t weight, port::time_point deadline,
+                           const std::stop_token& stop) {
+  waiter request(weight);
+  if (const pool_lock lock(pool); !join_wait_queue(pool, request)) {
+    return {std::move(*request.answer)};
+  }
+  {
+    const port::stop_callback<withdraw_on_stop> on_stop(stop, withdraw_on_stop{&pool, &request});
+    if (!request.thread.park_until(deadline)) {
+      withdraw(pool, request, admission::timed_out);
+    }
+  }
+  // A place given just before the time ran out, or the stop came, stands.
+  handoff_guard handoff(request.answer->place ? &pool : nullptr);
+  return {std::move(*request.answer), std::move(handoff)};
+}
+
+// A call of async_reserve. It owns itself, through its waiter, until it is answered.
+class async_request final : public callback {
+ public:
+  async_request(std::shared_ptr<pool_core> pool, std::function<void(permit)> on_answer,
+                task_options options)
+      : pool_(std::move(pool)), on_answer_(std::move(on_answer)), options_(options) {}
+
+  // Returns the request if it has its answer already.
+  static std::unique_ptr<callback> send(std::unique_ptr<async_request> self,
+                                        const std::stop_token& stop) {
+    const std::shared_ptr<pool_core> pool = self->pool_;
+    const call_scope scope(pool.get());
+    waiter& request = self->request_;
+    self->on_stop_.emplace(stop, withdraw_on_stop{pool.get(), &request});
+    const pool_lock lock(*pool);
+    if (!join_wait_queue(*pool, request)) {
+      return self;
+    }
+    request.on_answer = std::move(self);
+    return nullptr;
+  }
+
+  void run() noexcept override {
+    on_stop_.reset();  // This waits for a withdrawal under way on another thread.
+    pool_->runner.call(on_answer_,
+                       permit_access::make(pool_, std::move(*request_.answer), options_));
+  }
+
+ private:
+  const std::shared_ptr<pool_core> pool_;
+  const std::function<void(permit)> on_answer_;
+  const task_options options_;
+  waiter request_{options_.weight};
+  std::optional<port::stop_callback<withdraw_on_stop>> on_stop_;
+};
+
+// NOLINTEND(bugprone-unchecked-optional-access)
+
+}  // namespace
+
+void handoff_ender::operator()(pool_core* pool) const noexcept {
+  pool_lock lock(*pool);
+  pool->waiters.end_handoff();
+  pool->serve_waiters(lock);
+}
+
+grant reserve_now(pool_core& pool, std::size_t weight) {
+  if (std::optional<grant> given = pool.places.try_reserve(weight)) [[likely]] {
+    return std::move(*given);
+  }
+  const pool_lock lock(pool);
+  return reserve_locked(pool, weight);
+}
+
+wait_result wait_for_place(pool_core& pool, std::size_t weight, interval limit,
+                           const std::stop_token& stop) {
+  if (stop.stop_requested()) {
+    return {{admission::cancelled}};
+  }
+  grant at_once = reserve_now(pool, weight);
+  const bool is_unlimited = limit == interval::forever();
+  if (at_once.verdict != admission::full || (is_unlimited && pool.is_own_thread())) {
+    return {std::move(at_once)};
+  }
+  if (limit == interval{}) {
+    return {{admission::timed_out}};
+  }
+  const port::time_point deadline = is_unlimited ? port::never : limit.after(port::now());
+  if (reservation place = spin_for_place(pool, weight, deadline, stop)) {
+    return {{admission::accepted, std::move(place)}};
+  }
+  return park_for_place(pool, weight, deadline, stop);
+}
+
+void async_reserve(std::shared_ptr<pool_core> pool, std::function<void(permit)> on_answer,
+                   const std::stop_token& stop, task_options options) {
+  grant at_once =
+      stop.stop_requested() ? grant{admission::cancelled} : reserve_now(*pool, options.weight);
+  if (at_once.verdict != admission::full) {
+    pool->runner.call(on_answer, permit_access::make(pool, std::move(at_once), options));
+  } else if (const auto answered = async_request::send(
+                 std::make_unique<async_request>(std::move(pool), std::move(on_answer), options),
+                 stop)) {
+    answered->run();
+  }
+}
+
+}  // namespace millrace::detail
