@@ -225,4 +225,10 @@ auto async_submit(thread_pool& pool, F work, Token&& token) {
   return millrace::async_submit(pool, std::move(work), {}, std::forward<Token>(token));
 }
 
+// A callable of the wrong shape ends up here, for the sake of a short error.
+template <class F, class Token, class Error = detail::task_error<F>>
+auto async_submit(thread_pool&, F, task_options, Token&&) = delete;
+template <class F, class Token, class Error = detail::task_error<F>>
+auto async_submit(thread_pool&, F, Token&&) = delete;
+
 }  // namespace millrace

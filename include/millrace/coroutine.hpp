@@ -36,11 +36,17 @@ class permit_awaiter {
  public:
   explicit permit_awaiter(place_request request) noexcept : request_(std::move(request)) {}
 
-  bool await_ready() const noexcept { return false; }
+  bool await_ready() {
+    if (!request_.stop.stop_requested()) {
+      place_ = request_.pool.try_reserve(request_.options);
+    }
+    return static_cast<bool>(place_);
+  }
 
   // Whichever comes second, the answer or the suspension, goes on with the coroutine. So a loop of
   // requests that are answered at once does not grow the stack.
   bool await_suspend(std::coroutine_handle<> waiting) {
+    one_came_ = std::make_unique<std::atomic<bool>>(false);
     request_.send([this, waiting](permit place) {
       place_ = std::move(place);
       if (comes_second()) {
@@ -63,7 +69,7 @@ class permit_awaiter {
   place_request request_;
   permit place_;
   // Acquire-release: the second sees what the first wrote. Boxed, since awaiters get moved.
-  std::unique_ptr<std::atomic<bool>> one_came_ = std::make_unique<std::atomic<bool>>(false);
+  std::unique_ptr<std::atomic<bool>> one_came_;
 };
 
 class worker_awaiter {
@@ -143,7 +149,8 @@ class future_awaiter {
 /// holds the place until it next suspends or ends.
 ///
 /// It throws `rejected` after `stop` or a shutdown, and `discarded` if the task is dropped, expires
-/// or is handed back and destroyed. It throws on the thread that brought that about.
+/// or is handed back and destroyed. It throws on the thread that brought that about, or on a helper
+/// thread if that one is inside post or get.
 [[nodiscard]] inline detail::worker_awaiter resume_on(thread_pool& pool, std::stop_token stop = {},
                                                       task_options options = {}) {
   return detail::worker_awaiter({pool, std::move(stop), options});
@@ -152,8 +159,8 @@ class future_awaiter {
 /// `co_await co_reserve(pool)` waits for a place and yields its permit, for a coroutine that hands
 /// out work. It throws `rejected` after `stop` or a shutdown.
 ///
-/// If it had to wait, the coroutine goes on in the thread that freed the place, and others in line
-/// wait until it next suspends. Until then it must not block.
+/// If it had to wait, the coroutine goes on where thread_pool::async_reserve would call back. It
+/// must not block there before it next suspends.
 [[nodiscard]] inline detail::permit_awaiter co_reserve(thread_pool& pool, std::stop_token stop = {},
                                                        task_options options = {}) {
   return detail::permit_awaiter({pool, std::move(stop), options});

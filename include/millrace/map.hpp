@@ -95,4 +95,10 @@ void for_each(thread_pool& pool, Range&& input, Function function, map_options o
   }
 }
 
+// A function of the wrong shape ends up here, for the sake of a short error.
+template <class Range, class Function, class Error = detail::mapping_error<Function, Range>>
+auto map(thread_pool&, Range&&, Function, map_options = {}) = delete;
+template <class Range, class Function, class Error = detail::mapping_error<Function, Range>>
+void for_each(thread_pool&, Range&&, Function, map_options = {}) = delete;
+
 }  // namespace millrace

@@ -49,6 +49,12 @@ class [[nodiscard]] permit {
     return result;
   }
 
+  // A callable of the wrong shape ends up here, for the sake of a short error.
+  template <class F, class Error = detail::task_error<F>>
+  void post(F&&) && = delete;
+  template <class F, class Error = detail::task_error<F>>
+  auto submit(F&&) && = delete;
+
  private:
   friend detail::permit_access;
 

@@ -60,7 +60,8 @@ enum class growth_order {
 struct pool_hooks {
   std::function<void()> on_thread_start{};
   std::function<void()> on_thread_stop{};
-  /// These two bracket every task, also one that throws, on the thread that runs it.
+  /// These two bracket every task, also one that throws, on the thread that runs it. A task that
+  /// runs on the stack of another of the same pool is inside that one's pair, and gets none.
   std::function<void()> before_task{};
   std::function<void()> after_task{};
   /// A task was dropped or has expired.

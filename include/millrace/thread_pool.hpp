@@ -99,11 +99,11 @@ class thread_pool {
   permit try_reserve(interval limit, task_options options = {});
   permit try_reserve(const std::stop_token& stop, task_options options = {});
 
-  /// Joins the line for a place without blocking, and calls `on_answer` exactly once: with a
-  /// place, or with an empty permit after `stop` or shutdown. The call comes from this thread if
-  /// the answer is known at once, and otherwise from the thread that brought it about. The line
-  /// waits meanwhile, so `on_answer` must not block: spend the permit, or pass it on. The line has
-  /// no bound of its own.
+  /// Waits for a place without blocking, and calls `on_answer` exactly once: with a place, or with
+  /// an empty permit after `stop` or shutdown. The call comes from this thread if the answer is
+  /// known at once. Otherwise it comes from the thread that brought the answer about, or from one
+  /// of the pool's, but never from inside somebody's post, submit, reserve or get. `on_answer` must
+  /// not block: spend the permit, or pass it on. Nothing bounds the number of requests that wait.
   void async_reserve(std::function<void(permit)> on_answer, const std::stop_token& stop = {},
                      task_options options = {});
 
@@ -127,6 +127,18 @@ class thread_pool {
   /// True once the pool is shut down and every thread has ended; false if `limit` passes first.
   /// Throws std::logic_error on the pool's own threads.
   bool await_termination(interval limit = interval::forever());
+
+  // A callable of the wrong shape ends up here, for the sake of a short error.
+  template <class F, class Error = detail::task_error<F>>
+  void post(F&&, task_options = {}) = delete;
+  template <class F, class Error = detail::task_error<F>>
+  auto submit(F&&, task_options = {}) = delete;
+  template <class F, class Error = detail::task_error<F>>
+  auto try_post(F&&, task_options = {}) = delete;
+  template <class F, class Error = detail::task_error<F>>
+  auto try_post(F&&, interval, task_options = {}) = delete;
+  template <class F, class Error = detail::task_error<F>>
+  auto try_post(F&&, const std::stop_token&, task_options = {}) = delete;
 
  private:
   void offer(detail::task_factory factory, task_options options);

@@ -9,7 +9,8 @@ namespace millrace {
 /// Decides which waiting task a pool starts next. Without one, a pool is first in, first out.
 ///
 /// The queue orders tickets while the pool keeps the tasks and the bounds, so no queue can lose a
-/// task or overfill the pool. A pool with a work queue takes a lock for each task.
+/// task or overfill the pool. A pool with a work queue takes a lock to queue each task, and to
+/// start it.
 ///
 /// Thread safety: none needed. The pool calls it under a lock, so it must not call the pool.
 class work_queue {

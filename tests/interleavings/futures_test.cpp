@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 TEST(futures, two_threads_that_wait_for_one_future_both_wake) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0});
-    const chore& work = pool.submit(pool.held());
+    const task_record& work = pool.submit(pool.held());
     pool.settle();
     int woken = 0;
     const auto wait = [&] {
@@ -36,7 +36,7 @@ TEST(futures, two_threads_that_wait_for_one_future_both_wake) {
 TEST(futures, a_free_place_means_a_ready_future) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0});
-    const chore& work = pool.submit(pool.held());
+    const task_record& work = pool.submit(pool.held());
     pool.settle();
     pool.race({[&] { pool.release(); },
                [&] {
@@ -50,7 +50,7 @@ TEST(futures, a_free_place_means_a_ready_future) {
 TEST(futures, the_callback_that_inherits_a_tasks_place_can_look_at_its_future) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0});
-    const chore& work = pool.submit(pool.held());
+    const task_record& work = pool.submit(pool.held());
     pool.settle();
     bool saw_ready = false;
     pool.race(
@@ -65,7 +65,7 @@ TEST(futures, a_continuation_is_called_once_unless_the_future_was_ready) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0, .prestart = true});
     pool.settle();
-    chore& work = pool.submit(pool.quick());
+    task_record& work = pool.submit(pool.quick());
     int calls = 0;
     bool attached = false;
     const auto count_call = [](void* count) noexcept { ++*static_cast<int*>(count); };
@@ -80,11 +80,21 @@ TEST(futures, a_continuation_is_called_once_unless_the_future_was_ready) {
   });
 }
 
+TEST(futures, the_state_is_freed_once_when_a_future_is_dropped_as_its_task_runs) {
+  check_exhaustively([] {
+    rig pool({.max_threads = 1, .queue_capacity = 0, .prestart = true});
+    pool.settle();
+    task_record& work = pool.submit(pool.quick());
+    pool.race({[&] { work.result = {}; }});
+    pool.finish();
+  });
+}
+
 TEST(cancel, a_task_is_cancelled_or_runs_and_its_place_goes_to_the_waiter) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0, .prestart = true});
     pool.settle();
-    chore& work = pool.submit(pool.quick());
+    task_record& work = pool.submit(pool.quick());
     pool.race({[&] { pool.cancel(work); }, [&] { pool.post(pool.quick()); }});
     pool.finish();
   });
@@ -94,7 +104,7 @@ TEST(cancel, a_task_that_has_started_sees_its_token) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0, .prestart = true});
     pool.settle();
-    chore& work = pool.submit(pool.doing(await_stop));
+    task_record& work = pool.submit(pool.doing(await_stop));
     const auto cancel = [&] { pool.cancel(work); };
     pool.race({cancel, cancel});
     require(work.cancelled || work.finished, "it ends");
@@ -106,7 +116,7 @@ TEST(cancel, an_expired_task_ends_once) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 1, .max_queue_wait = rig::period});
     pool.post(pool.held());
-    chore& late = pool.submit(pool.quick());
+    task_record& late = pool.submit(pool.quick());
     pool.settle();
     advance(2 * rig::period);
     pool.race({[&] { pool.release(); }, [&] { pool.cancel(late); }});
@@ -146,8 +156,8 @@ TEST(children, a_task_gets_its_children_done_in_a_pool_of_one) {
     rig pool({.max_threads = 1, .queue_capacity = 1});
     pool.race({[&] {
                  pool.post(pool.doing([&](auto&) {
-                   chore& first = pool.submit(pool.quick());
-                   chore& second = pool.submit(pool.quick());
+                   task_record& first = pool.submit(pool.quick());
+                   task_record& second = pool.submit(pool.quick());
                    first.result.get();
                    second.result.get();
                  }));
@@ -161,7 +171,7 @@ TEST(children, a_child_is_run_by_its_parent_or_by_another_worker) {
   check_exhaustively([] {
     rig pool({.max_threads = 2, .queue_capacity = 0, .prestart = true});
     pool.settle();
-    const chore& parent =
+    const task_record& parent =
         pool.post(pool.doing([&](auto&) { pool.submit(pool.quick()).result.get(); }));
     pool.race({});
     require(parent.finished, "the parent goes on");
@@ -172,8 +182,8 @@ TEST(children, a_child_is_run_by_its_parent_or_by_another_worker) {
 TEST(children, a_parent_goes_on_when_its_child_is_cancelled) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 1});
-    chore& child = pool.quick();
-    const chore& parent = pool.post(pool.doing([&](auto&) { child.result.wait(); }));
+    task_record& child = pool.quick();
+    const task_record& parent = pool.post(pool.doing([&](auto&) { child.result.wait(); }));
     pool.submit(child);
     pool.race({[&] { pool.cancel(child); }});
     require(parent.finished, "the parent goes on");

@@ -16,19 +16,21 @@ struct thread_role {
   bool is_busy = false;
 };
 
-bool was_refused(const chore& work) {
+bool was_refused(const task_record& work) {
   return work.answer && work.answer != admission::accepted;
 }
 
 }  // namespace
 
-/// The callable that carries a chore through the pool.
-class rig::errand {
+/// The callable that carries a task through the pool.
+class rig::recorded_callable {
  public:
-  errand(rig& owner, chore& work) noexcept : owner_(&owner), work_(&work) { ++work.copies; }
-  errand(errand&& other) noexcept
+  recorded_callable(rig& owner, task_record& work) noexcept : owner_(&owner), work_(&work) {
+    ++work.copies;
+  }
+  recorded_callable(recorded_callable&& other) noexcept
       : owner_(other.owner_), work_(std::exchange(other.work_, nullptr)) {}
-  ~errand() {
+  ~recorded_callable() {
     if (work_ != nullptr) {
       --work_->copies;
     }
@@ -39,7 +41,7 @@ class rig::errand {
 
  private:
   rig* owner_;
-  chore* work_;
+  task_record* work_;
 };
 
 rig::rig(pool_options options)
@@ -62,21 +64,21 @@ rig::rig(pool_options options)
   pool_ = std::make_unique<thread_pool>(std::move(options));
 }
 
-chore& rig::quick(task_options options) {
-  return chores_.emplace_back(chore{.options = options});
+task_record& rig::quick(task_options options) {
+  return records_.emplace_back(task_record{.options = options});
 }
 
-chore& rig::held(task_options options) {
-  chore& work = doing([this](const std::stop_token&) { released_.wait(); });
+task_record& rig::held(task_options options) {
+  task_record& work = doing([this](const std::stop_token&) { released_.wait(); });
   work.options = options;
   return work;
 }
 
-chore& rig::doing(std::function<void(const std::stop_token&)> body) {
-  return chores_.emplace_back(chore{.body = std::move(body)});
+task_record& rig::doing(std::function<void(const std::stop_token&)> body) {
+  return records_.emplace_back(task_record{.body = std::move(body)});
 }
 
-void rig::run(chore& work, const std::stop_token& stop) {
+void rig::run(task_record& work, const std::stop_token& stop) {
   require(!work.started, "a task runs once");
   work.started = starts_++;
   auto& role = port::local<thread_role>();
@@ -96,8 +98,8 @@ void rig::run(chore& work, const std::stop_token& stop) {
 }
 
 template <class Offer>
-chore& rig::offer(chore& work, Offer to_pool) {
-  errand callable(*this, work);
+task_record& rig::offer(task_record& work, Offer to_pool) {
+  recorded_callable callable(*this, work);
   try {
     work.answer = to_pool(std::move(callable));
   } catch (const rejected& refusal) {
@@ -109,39 +111,40 @@ chore& rig::offer(chore& work, Offer to_pool) {
   return work;
 }
 
-chore& rig::post(chore& work) {
-  return offer(work, [&](errand&& callable) {
+task_record& rig::post(task_record& work) {
+  return offer(work, [&](recorded_callable&& callable) {
     pool_->post(std::move(callable), work.options);
     return admission::accepted;
   });
 }
 
-chore& rig::submit(chore& work) {
-  return offer(work, [&](errand&& callable) {
+task_record& rig::submit(task_record& work) {
+  return offer(work, [&](recorded_callable&& callable) {
     work.result = pool_->submit(std::move(callable), work.options);
     return admission::accepted;
   });
 }
 
-chore& rig::try_post(chore& work) {
-  return offer(
-      work, [&](errand&& callable) { return pool_->try_post(std::move(callable), work.options); });
+task_record& rig::try_post(task_record& work) {
+  return offer(work, [&](recorded_callable&& callable) {
+    return pool_->try_post(std::move(callable), work.options);
+  });
 }
 
-chore& rig::try_post(chore& work, interval limit) {
-  return offer(work, [&](errand&& callable) {
+task_record& rig::try_post(task_record& work, interval limit) {
+  return offer(work, [&](recorded_callable&& callable) {
     return pool_->try_post(std::move(callable), limit, work.options);
   });
 }
 
-chore& rig::try_post(chore& work, const std::stop_token& stop) {
-  return offer(work, [&](errand&& callable) {
+task_record& rig::try_post(task_record& work, const std::stop_token& stop) {
+  return offer(work, [&](recorded_callable&& callable) {
     return pool_->try_post(std::move(callable), stop, work.options);
   });
 }
 
-chore& rig::spend(permit place, chore& work) {
-  return offer(work, [&](errand&& callable) {
+task_record& rig::post_with(permit place, task_record& work) {
+  return offer(work, [&](recorded_callable&& callable) {
     std::move(place).post(std::move(callable));
     return admission::accepted;
   });
@@ -154,7 +157,7 @@ void rig::post_unmovable() {
     unmovable(unmovable&& /*other*/) { throw std::runtime_error("unmovable"); }
     void operator()() const { fail("a task that could not be built has run"); }
   };
-  chore& work = quick();
+  task_record& work = quick();
   try {
     pool_->post(unmovable{});
     fail("a task that could not be built was accepted");
@@ -163,7 +166,7 @@ void rig::post_unmovable() {
   }
 }
 
-void rig::cancel(chore& work) {
+void rig::cancel(task_record& work) {
   if (work.result.valid() && work.result.cancel()) {
     require(!std::exchange(work.cancelled, true), "a task is cancelled once");
   }
@@ -254,10 +257,10 @@ void rig::check_threads(const pool_stats& now) const {
 
 void rig::check_counters(const pool_stats& last) const {
   const auto count = [this](auto which) {
-    return static_cast<std::size_t>(std::ranges::count_if(chores_, which));
+    return static_cast<std::size_t>(std::ranges::count_if(records_, which));
   };
-  const std::size_t cancelled = count(&chore::cancelled);
-  require(last.offered == count([](const chore& each) { return each.answer.has_value(); }),
+  const std::size_t cancelled = count(&task_record::cancelled);
+  require(last.offered == count([](const task_record& each) { return each.answer.has_value(); }),
           "every offer is counted");
   require(last.completed == starts_, "every run is counted");
   require(last.refused == count(was_refused), "every refusal is counted");
@@ -270,7 +273,7 @@ void rig::check_counters(const pool_stats& last) const {
 
 void rig::check_endings() {
   std::size_t unexplained = 0;
-  for (const chore& each : chores_) {
+  for (const task_record& each : records_) {
     const int endings = int{each.finished} + int{each.cancelled} + int{was_refused(each)};
     require(endings <= 1, "a task ends in one way");
     unexplained += each.answer && endings == 0 ? 1U : 0U;

@@ -15,13 +15,13 @@
 namespace millrace::sim {
 
 /// One task of a scenario, and what became of it.
-struct chore {
+struct task_record {
   std::function<void(const std::stop_token&)> body{};
   task_options options{};
 
   std::optional<admission> answer{};     ///< Set once the call that offered it has returned.
   future<void> result{};                 ///< Valid if it was submitted.
-  std::optional<std::size_t> started{};  ///< How many chores started before it.
+  std::optional<std::size_t> started{};  ///< How many tasks started before it.
   bool finished = false;
   bool cancelled = false;
   int copies = 0;  ///< Callables that stand for it, and have not been destroyed.
@@ -40,23 +40,23 @@ class rig {
 
   thread_pool* operator->() const noexcept { return pool_.get(); }
 
-  chore& quick(task_options options = {});
-  /// A chore that keeps its worker until release.
-  chore& held(task_options options = {});
-  chore& doing(std::function<void(const std::stop_token&)> body);
+  task_record& quick(task_options options = {});
+  /// A task that keeps its worker until release.
+  task_record& held(task_options options = {});
+  task_record& doing(std::function<void(const std::stop_token&)> body);
   void release() { released_.set(); }
 
   // Each notes a refusal, rather than throw it, and returns `work`.
-  chore& post(chore& work);
-  chore& submit(chore& work);
-  chore& try_post(chore& work);
-  chore& try_post(chore& work, interval limit);
-  chore& try_post(chore& work, const std::stop_token& stop);
-  chore& spend(permit place, chore& work);
+  task_record& post(task_record& work);
+  task_record& submit(task_record& work);
+  task_record& try_post(task_record& work);
+  task_record& try_post(task_record& work, interval limit);
+  task_record& try_post(task_record& work, const std::stop_token& stop);
+  task_record& post_with(permit place, task_record& work);
   /// Offers a callable that throws while the pool moves it in.
   void post_unmovable();
 
-  void cancel(chore& work);
+  void cancel(task_record& work);
   void resize(const pool_limits& change);
   /// Destroys the tasks that are handed back.
   void shutdown_now();
@@ -66,16 +66,16 @@ class rig {
   void race(std::initializer_list<std::function<void()>> racers);
   void settle();
 
-  /// Releases the held chores, checks that everything has ended as it should, and destroys the
+  /// Releases the held tasks, checks that everything has ended as it should, and destroys the
   /// pool.
   void finish();
 
  private:
-  class errand;
+  class recorded_callable;
 
   template <class Offer>
-  chore& offer(chore& work, Offer to_pool);
-  void run(chore& work, const std::stop_token& stop);
+  task_record& offer(task_record& work, Offer to_pool);
+  void run(task_record& work, const std::stop_token& stop);
   void check_at_rest();
   void check_places(const pool_stats& now) const;
   void check_threads(const pool_stats& now) const;
@@ -88,7 +88,7 @@ class rig {
   std::size_t queue_capacity_;
   std::size_t most_places_ = max_threads_ + queue_capacity_;
   event released_;
-  std::deque<chore> chores_;
+  std::deque<task_record> records_;
   std::size_t starts_ = 0;
   std::size_t discards_ = 0;
   std::size_t handed_back_ = 0;

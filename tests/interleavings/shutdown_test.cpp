@@ -27,7 +27,7 @@ TEST(shutdown, a_racing_task_runs_or_is_refused) {
 TEST(shutdown, a_racing_first_task_runs_before_termination_or_is_refused) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 1});
-    chore& work = pool.quick();
+    task_record& work = pool.quick();
     bool ran_in_time = false;
     pool.race({[&] { pool.post(work); },
                [&] {
@@ -44,7 +44,7 @@ void shut_down_as_a_submitter_waits(overflow::policy when_full) {
   rig pool({.max_threads = 1, .queue_capacity = 0, .when_full = std::move(when_full)});
   pool.post(pool.held());
   pool.settle();
-  chore& late = pool.quick();
+  task_record& late = pool.quick();
   pool.race({[&] { pool.post(late); }, [&] { pool->shutdown(); }});
   require(late.answer == admission::shut_down, "it is refused");
   pool.finish();
@@ -74,15 +74,36 @@ TEST(shutdown, a_racing_permit_is_spent_or_refused) {
     rig pool({.max_threads = 1, .queue_capacity = 0, .prestart = true});
     permit place = pool->reserve();
     pool.settle();
-    pool.race({[&] { pool.spend(std::move(place), pool.quick()); }, [&] { pool->shutdown(); }});
+    pool.race({[&] { pool.post_with(std::move(place), pool.quick()); }, [&] { pool->shutdown(); }});
     pool.finish();
   });
+}
+
+TEST(shutdown, a_racing_task_for_the_backlog_runs_before_termination_or_is_refused) {
+  for (const bool prioritised : {false, true}) {
+    check_exhaustively([prioritised] {
+      rig pool({.max_threads = 1,
+                .queue_capacity = 0,
+                .make_queue = prioritised ? make_priority_queue : nullptr});
+      pool.resize({.queue_capacity = 4});  // More places than the ring has slots.
+      pool.post(pool.held());
+      pool.settle();
+      pool.post(pool.quick());
+      pool.post(pool.quick());
+      pool.race({[&] { pool.post(pool.quick()); },
+                 [&] {
+                   pool->shutdown();
+                   pool.release();
+                 }});
+      pool.finish();
+    });
+  }
 }
 
 TEST(shutdown, all_who_await_termination_return_after_the_last_task) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0});
-    const chore& work = pool.post(pool.held());
+    const task_record& work = pool.post(pool.held());
     pool->shutdown();
     pool.settle();
     int returned = 0;
@@ -144,7 +165,7 @@ TEST(shutdown_now, a_task_is_started_cancelled_or_handed_back) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0, .prestart = true});
     pool.settle();
-    chore& work = pool.submit(pool.quick({.weight = 1}));
+    task_record& work = pool.submit(pool.quick({.weight = 1}));
     pool.race({[&] { pool.cancel(work); }, [&] { pool.shutdown_now(); }});
     pool.finish();
   });
@@ -153,9 +174,9 @@ TEST(shutdown_now, a_task_is_started_cancelled_or_handed_back) {
 TEST(destruction, finishes_accepted_work_and_joins) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 1});
-    const chore& first = pool.post(pool.quick());
+    const task_record& first = pool.post(pool.quick());
     pool.settle();
-    const chore& second = pool.post(pool.quick());
+    const task_record& second = pool.post(pool.quick());
     pool.race({[&] {
       pool.destroy_pool();
       require(first.finished && second.finished, "the destructor waits");
@@ -181,7 +202,7 @@ TEST(destruction, leaves_permits_safe_to_spend_and_to_drop) {
     permit spent = pool->reserve();
     permit dropped = pool->reserve();
     pool.race({[&] {
-                 pool.spend(std::move(spent), pool.quick());
+                 pool.post_with(std::move(spent), pool.quick());
                  dropped = {};
                },
                [&] { pool.destroy_pool(); }});
@@ -192,7 +213,7 @@ TEST(destruction, leaves_permits_safe_to_spend_and_to_drop) {
 TEST(destruction, leaves_a_future_safe_to_cancel) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 0});
-    chore& work = pool.submit(pool.quick());
+    task_record& work = pool.submit(pool.quick());
     pool.race({[&] { pool.cancel(work); }, [&] { pool.destroy_pool(); }});
     pool.finish();
   });

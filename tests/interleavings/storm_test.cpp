@@ -16,9 +16,10 @@ namespace {
 using namespace std::chrono_literals;
 
 /// A thread's random share of a storm. The seed decides what it does, and the schedule when.
-class gust {
+class random_caller {
  public:
-  gust(rig& pool, std::stop_source& stop, unsigned seed) : pool_(pool), stop_(stop), dice_(seed) {}
+  random_caller(rig& pool, std::stop_source& stop, unsigned seed)
+      : pool_(pool), stop_(stop), random_(seed) {}
 
   void operator()() {
     for (int move = 0; move < 5; ++move) {
@@ -27,20 +28,20 @@ class gust {
   }
 
  private:
-  std::size_t below(std::size_t limit) { return (dice_() >> 8U) % limit; }
+  std::size_t below(std::size_t limit) { return (random_() >> 8U) % limit; }
 
   task_options any_terms() {
     return {.weight = below(4) == 0 ? 1 + below(6) : 0, .priority = static_cast<int>(below(3))};
   }
 
-  chore& any_chore() {
+  task_record& any_task() {
     if (below(8) == 0) {
       return pool_.doing([&pool = pool_](auto&) { await(pool.submit(pool.quick())); });
     }
     return below(5) == 0 ? pool_.held(any_terms()) : pool_.quick(any_terms());
   }
 
-  static void await(const chore& work) {
+  static void await(const task_record& work) {
     if (work.result.valid()) {
       work.result.wait();
     }
@@ -49,29 +50,29 @@ class gust {
   void make_a_move() {
     switch (below(14)) {
       case 0:
-        return await(pool_.submit(any_chore()));
+        return await(pool_.submit(any_task()));
       case 1:
       case 2:
-        return pool_.cancel(pool_.submit(any_chore()));
+        return pool_.cancel(pool_.submit(any_task()));
       case 3:
-        pool_.try_post(any_chore());
+        pool_.try_post(any_task());
         return;
       case 4:
-        pool_.try_post(any_chore(), rig::period);
+        pool_.try_post(any_task(), rig::period);
         return;
       case 5:
-        pool_.try_post(any_chore(), stop_.get_token());
+        pool_.try_post(any_task(), stop_.get_token());
         return;
       case 6:
         if (permit place = pool_->try_reserve(any_terms()); place && below(2) == 0) {
-          pool_.spend(std::move(place), any_chore());
+          pool_.post_with(std::move(place), any_task());
         }
         return;
       case 7:
         return pool_->async_reserve(
-            [&pool = pool_, &work = any_chore()](permit place) {
+            [&pool = pool_, &work = any_task()](permit place) {
               if (place) {
-                pool.spend(std::move(place), work);
+                pool.post_with(std::move(place), work);
               }
             },
             stop_.get_token(), any_terms());
@@ -84,22 +85,22 @@ class gust {
       case 9:
         return below(3) == 0 ? request_stop(stop_) : advance(rig::period);
       default:
-        pool_.post(any_chore());
+        pool_.post(any_task());
     }
   }
 
   rig& pool_;
   std::stop_source& stop_;
-  std::minstd_rand dice_;
+  std::minstd_rand random_;
 };
 
-void check_storm(const pool_options& options, void (*upset)(rig&) = [](rig&) {}) {
+void check_storm(const pool_options& options, void (*disturb)(rig&) = [](rig&) {}) {
   check_randomly([&] {
     rig pool(options);
     std::stop_source stop;
-    const auto next_gust = [&] { return gust(pool, stop, draw()); };
-    pool.race({next_gust(), next_gust(), next_gust()});
-    pool.race({next_gust(), next_gust(), [&] { upset(pool); }});
+    const auto next_caller = [&] { return random_caller(pool, stop, draw()); };
+    pool.race({next_caller(), next_caller(), next_caller()});
+    pool.race({next_caller(), next_caller(), [&] { disturb(pool); }});
     pool.race({[&] { pool.release(); }});
     pool.finish();
   });

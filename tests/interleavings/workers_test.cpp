@@ -88,8 +88,8 @@ TEST(waking, tasks_that_move_from_the_backlog_to_the_ring_are_not_overlooked) {
 TEST(waking, wait_idle_returns_once_the_work_is_done_and_no_sooner) {
   check_exhaustively([] {
     rig pool({.max_threads = 2, .queue_capacity = 0});
-    const chore& first = pool.post(pool.held());
-    const chore& second = pool.post(pool.held());
+    const task_record& first = pool.post(pool.held());
+    const task_record& second = pool.post(pool.held());
     pool.settle();
     bool returned = false;
     pool.race({[&] { pool.release(); },
@@ -196,7 +196,7 @@ TEST(retirement, a_task_is_not_stranded_if_no_thread_can_replace_the_last) {
     pool.post(pool.quick());
     pool.settle();
     refuse_thread(1);
-    chore& late = pool.quick();
+    task_record& late = pool.quick();
     pool.race({[] { advance(rig::period); }, [&] { pool.post(late); }});
     require(late.finished == (late.answer == admission::accepted), "it runs or is refused");
     pool.finish();
@@ -224,7 +224,8 @@ TEST(retirement, a_permit_spent_as_the_last_thread_retires_runs) {
     pool.post(pool.quick());
     permit place = pool->reserve();
     pool.settle();
-    pool.race({[] { advance(rig::period); }, [&] { pool.spend(std::move(place), pool.held()); }});
+    pool.race(
+        {[] { advance(rig::period); }, [&] { pool.post_with(std::move(place), pool.held()); }});
     pool.finish();
   });
 }

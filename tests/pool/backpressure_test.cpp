@@ -91,7 +91,7 @@ TEST_F(full_pool, shutdown_wakes_every_kind_of_waiter) {
   EXPECT_TRUE(ran.reaches(5));
 }
 
-TEST_F(full_pool, a_stop_request_ends_one_wait_and_leaves_the_next_in_line) {
+TEST_F(full_pool, a_stop_request_ends_one_wait_and_leaves_the_next_waiter) {
   auto leaving = park([&](const std::stop_token& stop) {
     EXPECT_EQ(pool.try_post([] { ADD_FAILURE(); }, stop), admission::cancelled);
   });

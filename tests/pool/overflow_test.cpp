@@ -72,7 +72,7 @@ TEST(overflow_policy, drop_oldest_drops_as_many_as_a_heavy_task_needs) {
   EXPECT_EQ(at_rest(pool).dropped, 2);
 }
 
-TEST(overflow_policy, drop_oldest_drops_nothing_for_the_sake_of_those_in_line) {
+TEST(overflow_policy, drop_oldest_drops_nothing_for_the_sake_of_those_who_wait) {
   for (const task_options options : {task_options{}, task_options{.weight = 10}}) {
     gate held;
     std::vector<permit> given;

@@ -82,6 +82,15 @@ TEST(no_threads, the_third_failing_leaves_the_others_at_work_and_is_tried_again)
   held.open();
 }
 
+TEST(no_threads, a_callback_that_can_get_no_helper_thread_still_runs) {
+  bool answered = false;
+  thread_pool pool({.max_threads = 1, .queue_capacity = 0, .when_full = overflow::caller_runs{}});
+  permit place = pool.reserve();
+  pool.async_reserve([&](permit) { answered = true; });
+  with_only(threads_left, 0, [&] { pool.post([&] { place = {}; }); });
+  EXPECT_TRUE(answered);
+}
+
 // Makes each allocation of `action` fail in turn, until it needs no more than it is allowed.
 template <class Action>
 void expect_no_failure_to_leak_a_place(const pool_options& options, Action action) {
@@ -112,6 +121,17 @@ TEST(no_memory, a_failed_allocation_is_reported_and_leaks_no_place) {
       pool.async_reserve([](permit) {});
     });
   }
+}
+
+TEST(no_memory, permits_and_weights_need_none) {
+  thread_pool pool({.max_threads = 1, .queue_capacity = 16, .prestart = true});
+  with_only(allocations_left, 0, [&] {
+    for (int i = 0; i < 10'000; ++i) {
+      pool.reserve({.weight = 1}).post(nothing);
+      pool.post(nothing, {.weight = 1});
+    }
+  });
+  EXPECT_EQ(at_rest(pool).completed, 20'000);
 }
 
 TEST(no_memory, posting_a_capture_of_48_bytes_needs_none) {

@@ -1,22 +1,29 @@
 // The pool as Linux sees it: names, stacks, CPUs, idleness and fork.
 
 #include <array>
+#include <cfenv>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "pool/support.hpp"
 #include "port/cgroup.hpp"
+#include "port/port.hpp"
 #include "support/paths.hpp"
 
 namespace millrace::test {
@@ -26,6 +33,12 @@ std::string own_thread_name() {
   std::array<char, 16> name{};
   pthread_getname_np(pthread_self(), name.data(), name.size());
   return name.data();
+}
+
+void pin_to_one_cpu() {
+  cpu_set_t one{};
+  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+  ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
 }
 
 TEST(threads, are_named_and_a_long_name_keeps_its_number_and_whole_characters) {
@@ -50,11 +63,56 @@ TEST(threads, get_the_stack_size_asked_for) {
   EXPECT_GE(thread_pool({.stack_size = wanted}).submit(own_stack_size).get(), wanted);
 }
 
+// What a thread passes on to those that it starts.
+auto inheritable_attributes() {
+  sigset_t blocked;
+  pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
+  return std::tuple(sigismember(&blocked, SIGUSR1), sigismember(&blocked, SIGUSR2),
+                    std::fegetround(), port::affinity_count(), sched_getscheduler(0),
+                    prctl(PR_GET_TIMERSLACK), getpriority(PRIO_PROCESS, 0));
+}
+
+void change_attributes(int signal, int rounding) {
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  sigaddset(&blocked, signal);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  std::fesetround(rounding);
+  prctl(PR_SET_TIMERSLACK, 1000UL * static_cast<unsigned>(signal));
+  setpriority(PRIO_PROCESS, 0, 19);
+}
+
+TEST(threads, are_like_the_one_that_made_the_pool_whoever_starts_them) {
+  std::optional<thread_pool> pool;
+  decltype(inheritable_attributes()) expected;
+  std::jthread([&] {
+    change_attributes(SIGUSR1, FE_UPWARD);
+    expected = inheritable_attributes();
+    pool.emplace(1);
+  }).join();
+  std::jthread([&] {
+    change_attributes(SIGUSR2, FE_DOWNWARD);
+    pin_to_one_cpu();
+    const sched_param none{};
+    ASSERT_EQ(sched_setscheduler(0, SCHED_BATCH, &none), 0);
+    const auto own = inheritable_attributes();
+    EXPECT_EQ(pool->submit(inheritable_attributes).get(), expected);
+    EXPECT_EQ(inheritable_attributes(), own);
+  }).join();
+}
+
+TEST(threads, get_the_niceness_of_the_one_that_made_the_pool) {
+  std::optional<thread_pool> pool;
+  std::jthread([&] {
+    setpriority(PRIO_PROCESS, 0, 19);
+    pool.emplace(1);
+  }).join();
+  EXPECT_EQ(pool->submit([] { return getpriority(PRIO_PROCESS, 0); }).get(), 19);
+}
+
 TEST(default_size, respects_cpu_affinity) {
   std::jthread([] {
-    cpu_set_t one{};
-    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
-    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    pin_to_one_cpu();
     EXPECT_EQ(thread_pool().stats().max_threads, 1);
   }).join();
 }

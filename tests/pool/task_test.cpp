@@ -83,6 +83,10 @@ TEST(tasks, an_empty_function_is_refused) {
   EXPECT_EQ(at_rest(pool).reserved, 0);
 }
 
+template <class F>
+constexpr bool can_post = requires(thread_pool& pool, F work) { pool.post(work); };
+static_assert(can_post<void (*)()> && !can_post<void (*)(int)> && !can_post<task>);
+
 struct throws_when_moved {
   throws_when_moved() = default;
   // NOLINTNEXTLINE(performance-noexcept-move-constructor)

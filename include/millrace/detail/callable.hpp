@@ -16,6 +16,15 @@ template <class F>
 concept runnable = (takes_token<std::decay_t<F>> || std::invocable<std::decay_t<F>>) &&
                    std::constructible_from<std::decay_t<F>, F>;
 
+/// Why F is not runnable. A deleted overload has this as a template argument, so the compiler gives
+/// one error that names the cause, and a `requires` expression is still false.
+template <class F>
+  requires(!runnable<F>)
+using task_error =
+    std::conditional_t<takes_token<std::decay_t<F>> || std::invocable<std::decay_t<F>>,
+                       struct a_move_only_task_needs_std_move,
+                       struct a_task_must_take_no_arguments_or_a_stop_token>;
+
 /// Calls `callable` as an rvalue, since a task runs once.
 template <class F>
 decltype(auto) call(F& callable, [[maybe_unused]] const std::stop_token& stop) {

@@ -15,6 +15,7 @@
 #include <variant>
 
 #include <millrace/detail/refusal.hpp>
+#include <millrace/detail/thread_exit.hpp>
 #include <millrace/thread_pool.hpp>
 
 namespace millrace::detail {
@@ -63,6 +64,14 @@ template <class Function, class Range>
 concept mapping =
     std::ranges::input_range<Range> &&
     (maps_with_token<Function, Range> || std::invocable<const Function&, argument_from<Range>>);
+
+/// As task_error.
+template <class Function, std::ranges::input_range Range>
+  requires(!mapping<Function, Range>)
+using mapping_error =
+    std::conditional_t<std::invocable<Function&, argument_from<Range>>,
+                       struct the_function_must_be_callable_as_const,
+                       struct the_function_must_take_an_element_and_optionally_a_stop_token>;
 
 template <class Function, class Range>
 using mapped = std::remove_cvref_t<typename std::conditional_t<
@@ -170,7 +179,7 @@ class stream {
         ++started_;
       }
     } catch (...) {
-      input_error_ = std::current_exception();
+      input_error_ = caught_exception();
       input_ended_ = true;
       if (started_ < calls_.size()) {
         calls_.pop_back();
@@ -232,9 +241,9 @@ class stream {
     }
   }
 
-  void run(call& self) noexcept {
-    std::uint64_t failed = failed_.load(std::memory_order_relaxed);
-    if (is_doomed(self, failed)) {
+  // Only the end of the thread unwinds through this.
+  void run(call& self) {
+    if (is_doomed(self, failed_.load(std::memory_order_relaxed))) {
       return;
     }
     try {
@@ -244,13 +253,22 @@ class stream {
         invoke(self);
       }
     } catch (...) {
-      self.error = std::current_exception();
-      while (!is_doomed(self, failed) &&
-             !failed_.compare_exchange_weak(failed, self.number, std::memory_order_relaxed)) {
+      const std::exception_ptr error = std::current_exception();
+      fail(self, error ? error : thread_exit_error());
+      if (!error) {
+        throw;
       }
-      if (rule_ == on_failure::stop_all_calls) {
-        stop_.request_stop();
-      }
+    }
+  }
+
+  void fail(call& self, std::exception_ptr error) noexcept {
+    self.error = std::move(error);
+    std::uint64_t failed = failed_.load(std::memory_order_relaxed);
+    while (!is_doomed(self, failed) &&
+           !failed_.compare_exchange_weak(failed, self.number, std::memory_order_relaxed)) {
+    }
+    if (rule_ == on_failure::stop_all_calls) {
+      stop_.request_stop();
     }
   }
 
