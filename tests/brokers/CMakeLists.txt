@@ -3,6 +3,7 @@ millrace_test(left_out_tests
   LIBRARIES millrace::queues)
 
 if(MILLRACE_WITH_ACTIVEMQ OR MILLRACE_WITH_RABBITMQ)
+  millrace_test(address_tests SOURCES address_test.cpp LIBRARIES millrace::queues)
   add_subdirectory(fake)
 endif()
 
