@@ -39,7 +39,7 @@ class batcher {
  public:
   batcher(queue& target, const queue_access& access, const push_request& request)
       : queue_(target),
-        is_broker_(access.address.find("://") != std::string::npos),
+        is_broker_(access.is_broker()),
         request_(request),
         header_bytes_(bytes_of(request.headers)) {}
 

@@ -9,6 +9,7 @@
 #include "io/line_reader.hpp"
 #include "io/log.hpp"
 #include "io/system_calls.hpp"
+#include "queues/scheme.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -51,6 +52,10 @@ queue_options complete_options(const queue_access& access) {
 }
 
 }  // namespace
+
+bool queue_access::is_broker() const {
+  return !detail::scheme_of(address).empty();
+}
 
 std::unique_ptr<queue> queue_access::open() const {
   return open_queue(address, complete_options(*this));

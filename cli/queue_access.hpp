@@ -14,6 +14,8 @@ struct queue_access {
   std::string password_file{};
   queue_options options{};
 
+  [[nodiscard]] bool is_broker() const;
+
   /// The password comes from the file, or else from MILLRACE_PASSWORD, or else from the address.
   [[nodiscard]] std::unique_ptr<queue> open() const;
 

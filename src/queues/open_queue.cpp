@@ -1,25 +1,12 @@
-#include <algorithm>
-#include <cctype>
 #include <string>
 
 #include <millrace/queue.hpp>
 
 #include "queues/openers.hpp"
+#include "queues/scheme.hpp"
 
 namespace millrace {
 namespace {
-
-/// The scheme in lower case, or nothing if the address is a path.
-std::string scheme_of(std::string_view address) {
-  const std::size_t end = address.find("://");
-  if (end == std::string_view::npos || address.find_first_of(":/") < end) {
-    return {};
-  }
-  std::string scheme(address.substr(0, end));
-  std::ranges::transform(scheme, scheme.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  return scheme;
-}
 
 [[maybe_unused]] queue_error left_out(const std::string& broker, const std::string& option) {
   return queue_error("this build of millrace has no " + broker + " support: build it with -D" +
@@ -37,7 +24,7 @@ std::unique_ptr<queue> open_queue(std::string_view address, const queue_options&
   if (address.empty()) {
     throw queue_error("the queue's address is empty");
   }
-  const std::string scheme = scheme_of(address);
+  const std::string scheme = detail::scheme_of(address);
   if (scheme.empty()) {
     return detail::open_sqlite_queue(address, complete);
   }

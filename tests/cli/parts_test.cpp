@@ -117,6 +117,15 @@ TEST(queue_counter, gives_up_on_a_silent_queue_and_never_gives_a_stale_answer) {
   EXPECT_TRUE(counter.wait_until_idle(timeout));
 }
 
+TEST(queue_access, takes_an_address_for_a_broker_only_if_it_starts_with_a_scheme) {
+  for (const char* address : {"amqp://localhost", "STOMP+SSL://me:not valid@localhost/q"}) {
+    EXPECT_TRUE(cli::queue_access{.address = address}.is_broker()) << address;
+  }
+  for (const char* path : {"my jobs.db", "a:b.db", "./amqp://q", "mirror/http://q", "://q"}) {
+    EXPECT_FALSE(cli::queue_access{.address = path}.is_broker()) << path;
+  }
+}
+
 TEST(passwords, are_starred_and_nothing_else_is) {
   EXPECT_EQ(cli::without_password("amqp://me:a:b@c@host:1/v"), "amqp://me:***@host:1/v");
   for (const char* harmless : {"stomp://me@host:61613/q", "stomp://host:61613/q", "a:b@c.db"}) {

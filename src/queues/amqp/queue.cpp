@@ -6,6 +6,7 @@
 
 #include <millrace/queue.hpp>
 
+#include "queues/amqp/address.hpp"
 #include "queues/amqp/connection.hpp"
 #include "queues/amqp/dead_cursor.hpp"
 #include "queues/amqp/inspection.hpp"
@@ -23,41 +24,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr broker_traits rabbitmq{
-    .product = "RabbitMQ",
-    .size_setting = "max_message_size",
-    .poison_hint = "; RabbitMQ also cuts off a job that outlasts consumer_timeout",
-    .loans_outlive_subscription = true};
-
 /// How far publishing may run ahead of its confirmations.
 constexpr std::size_t pipeline_length = 1024;
-
-endpoint parse_endpoint(std::string_view text, const queue_options& options) {
-  broker_address address = parse_address(text,
-                                         {.tls_scheme = "amqps",
-                                          .port = 5672,
-                                          .tls_port = 5671,
-                                          .parameters = {"queue", "type", "durable"}},
-                                         options);
-  // RabbitMQ's own defaults.
-  if (address.path.empty()) {
-    address.path = "/";
-  }
-  if (address.user.empty()) {
-    address.user = "guest";
-    address.password = address.password.empty() ? "guest" : address.password;
-  }
-  const std::string& type = address.parameters["type"];
-  if (!type.empty() && type != "classic" && type != "quorum") {
-    throw queue_error("the address's type must be classic or quorum");
-  }
-  const std::string& durable = address.parameters.try_emplace("durable", "true").first->second;
-  if (durable != "true" && durable != "false") {
-    throw queue_error("the address's durable must be true or false");
-  }
-  std::string queue = address.parameters["queue"];
-  return {rabbitmq, std::move(address), options, std::move(queue)};
-}
 
 class rabbitmq_queue final : public queue {
  public:

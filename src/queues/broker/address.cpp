@@ -1,12 +1,12 @@
 #include "queues/broker/address.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <memory>
 
 #include <uriparser/Uri.h>
 
 #include "queues/broker/number.hpp"
+#include "queues/scheme.hpp"
 
 namespace millrace::detail {
 namespace {
@@ -81,9 +81,7 @@ broker_address parse_address(std::string_view text, const address_rules& rules,
     refuse_characters();
   }
 
-  std::string scheme(view(uri.scheme));
-  std::ranges::transform(scheme, scheme.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  const std::string scheme = scheme_of(text);
   broker_address address{.tls = scheme == rules.tls_scheme, .host = unescaped(view(uri.hostText))};
   if (address.host.empty()) {
     refuse("it names no host");
