@@ -8,6 +8,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(prometheus_pull REQUIRED IMPORTED_TARGET prometheus-cpp-pull prometheus-cpp-core)
+include(${PROJECT_SOURCE_DIR}/cmake/utfcpp.cmake)
 
 # All but the subcommands, so that tests can reach the parts too.
 add_library(millrace_cli_parts STATIC
@@ -18,6 +19,7 @@ add_library(millrace_cli_parts STATIC
   jobs/session.cpp jobs/session_table.cpp jobs/supervisor.cpp
   json.cpp progress.cpp queue_access.cpp queue_counter.cpp text.cpp)
 target_include_directories(millrace_cli_parts PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(millrace_cli_parts SYSTEM PRIVATE ${MILLRACE_UTFCPP_INCLUDE_DIR})
 target_link_libraries(millrace_cli_parts
   PUBLIC millrace::queues fmt::fmt
   PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)

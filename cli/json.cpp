@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
+#include <utf8.h>
 
 namespace millrace::cli {
 namespace {
@@ -17,14 +18,6 @@ std::string dumped(const json& value) {
 
 json number_or_null(const std::optional<std::uint64_t>& count) {
   return count ? json(*count) : json();
-}
-
-bool is_utf8(const std::string& bytes) {
-  try {
-    return !json(bytes).dump().empty();
-  } catch (const json::type_error&) {
-    return false;
-  }
 }
 
 std::string in_hex(std::string_view bytes) {
@@ -54,7 +47,7 @@ std::string json_text(const dead_letter& letter) {
   object["reason"] = letter.reason;
   object["headers"] = letter.content.headers;
   object["body"] = letter.content.body;
-  if (!is_utf8(letter.content.body)) {
+  if (!utf8::is_valid(letter.content.body)) {
     object["body_hex"] = in_hex(letter.content.body);
   }
   return dumped(object);

@@ -5,7 +5,7 @@
 build_packages=(
   g++ cmake ninja-build pkg-config
   libsqlite3-dev
-  libasio-dev libssl-dev liburiparser-dev
+  libasio-dev libssl-dev liburiparser-dev libutfcpp-dev
   libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev prometheus-cpp-dev
   librabbitmq-dev
 )

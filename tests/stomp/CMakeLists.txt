@@ -18,6 +18,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   target_link_libraries(fuzzed_codec PUBLIC millrace::millrace OpenSSL::Crypto)
   target_include_directories(fuzzed_codec PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+  target_include_directories(fuzzed_codec SYSTEM PRIVATE ${MILLRACE_UTFCPP_INCLUDE_DIR})
   target_compile_options(fuzzed_codec PUBLIC -O1 -fsanitize=fuzzer)
   millrace_warnings(fuzzed_codec)
   set_target_properties(fuzzed_codec PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # Linted elsewhere.

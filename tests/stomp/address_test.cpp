@@ -60,6 +60,11 @@ TEST(broker_address, may_spell_its_queue_as_a_stomp_destination) {
   EXPECT_EQ(parse_endpoint("stomp://localhost/queue/orders", {}).queue, "orders");
 }
 
+TEST(broker_address, may_name_a_queue_in_any_script) {
+  EXPECT_EQ(parse_endpoint("stomp://localhost/a%C3%A9%EF%BF%BD%F4%8F%BF%BF", {}).queue,
+            "a\u00E9\uFFFD\U0010FFFF");
+}
+
 TEST(broker_address, never_names_what_activemq_would_read_as_other_queues) {
   for (const std::string name : {"a.*", "a.%3E", "a,b", "a%3Fconsumer.exclusive=true", "topic://a",
                                  "a%0Ab", "a%20", "%FF"}) {

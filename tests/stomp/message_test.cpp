@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "queues/stomp/packing.hpp"
 #include "queues/stomp/stomp_message.hpp"
 #include "queues/stomp/text.hpp"
 
@@ -28,10 +29,13 @@ TEST(java_text, is_otherwise_left_as_it_is) {
   }
 }
 
-TEST(utf8, excludes_what_java_would_mend) {
-  EXPECT_TRUE(is_utf8("a\u00E9\uFFFD\U0010FFFF"));
+TEST(a_header, is_packed_if_java_would_mend_it) {
+  const header_map sound{{"name", "a\u00E9\uFFFD\uFFFF"}};
+  EXPECT_EQ(packed(sound), sound);
   for (const char* text : {"\xFF", "\xC3", "\xC0\x80", "\xED\xA0\xBD", "\xF4\x90\x80\x80"}) {
-    EXPECT_FALSE(is_utf8(text)) << testing::PrintToString(text);
+    header_map sent = packed({{"name", text}});
+    EXPECT_FALSE(sent.contains("name")) << testing::PrintToString(text);
+    EXPECT_EQ(take_packed(sent), (header_map{{"name", text}}));
   }
 }
 

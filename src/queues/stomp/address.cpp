@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "queues/stomp/text.hpp"
+#include <utf8.h>
 
 namespace millrace::detail::stomp {
 namespace {
@@ -24,7 +24,7 @@ std::string queue_name(std::string_view path) {
   // ActiveMQ has no escape for these. It would read wildcards, a list of queues or options.
   if (path.find_first_of("*>,?") != std::string_view::npos ||
       path.find("://") != std::string_view::npos || path.front() == ' ' || path.back() == ' ' ||
-      std::ranges::any_of(path, [](unsigned char c) { return c < ' '; }) || !is_utf8(path)) {
+      std::ranges::any_of(path, [](unsigned char c) { return c < ' '; }) || !utf8::is_valid(path)) {
     throw queue_error(
         "the name of an ActiveMQ queue must be UTF-8 with no control character, none of * > , ? "
         "or :// and no space at either end");

@@ -4,6 +4,8 @@
 #include <array>
 #include <string>
 
+#include <utf8.h>
+
 #include "queues/broker/retry_metadata.hpp"
 #include "queues/stomp/frame.hpp"
 #include "queues/stomp/text.hpp"
@@ -25,7 +27,7 @@ constexpr auto obeyed_prefixes = std::to_array<std::string_view>({"AMQ_", "JMS"}
 /// A character beyond U+FFFF lasts only until the broker reads the property back from its store.
 bool is_clean(std::string_view text) {
   const auto is_spoilt = [](unsigned char c) { return c == '\0' || c == '\r' || c >= 0xF0; };
-  return std::ranges::none_of(text, is_spoilt) && is_utf8(text);
+  return std::ranges::none_of(text, is_spoilt) && utf8::is_valid(text);
 }
 
 /// The broker makes a destination of a reply-to, and gives only the plainest back unchanged.

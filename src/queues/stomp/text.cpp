@@ -1,97 +1,66 @@
 #include "queues/stomp/text.hpp"
 
 #include <array>
+#include <iterator>
 #include <sstream>
 
-#include <openssl/asn1.h>
 #include <openssl/crypto.h>
 #include <openssl/err.h>
+#include <utf8.h>
 
 namespace millrace::detail::stomp {
 namespace {
 
 constexpr std::string_view java_nul = "\xC0\x80";
-constexpr unsigned high_surrogates = 0xD800;
-constexpr unsigned low_surrogates = 0xDC00;
-constexpr unsigned first_supplementary = 0x10000;
 
 const unsigned char* octets(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
-/// The UTF-16 unit from U+D000 to U+DFFF that `text` starts with, or else 0.
-unsigned leading_unit(std::string_view text) {
-  const unsigned char* byte = octets(text);
-  if (text.size() < 3 || byte[0] != 0xED || (byte[1] & 0xC0U) != 0x80 ||
-      (byte[2] & 0xC0U) != 0x80) {
-    return 0;
-  }
-  return 0xD000U | (byte[1] & 0x3FU) << 6U | (byte[2] & 0x3FU);
+/// The bytes ED Ax xx, then ED Bx xx. UTF-8 forbids them, so utfcpp has no check for them.
+bool starts_with_surrogate_pair(std::string_view text) {
+  const auto is_surrogate = [](const unsigned char* byte, unsigned half) {
+    return byte[0] == 0xED && (byte[1] & 0xF0U) == half && (byte[2] & 0xC0U) == 0x80;
+  };
+  return text.size() >= 6 && is_surrogate(octets(text), 0xA0) &&
+         is_surrogate(octets(text) + 3, 0xB0);
 }
 
-/// The character beyond U+FFFF that UTF-8 `text` starts with, or else 0.
-unsigned leading_supplementary(std::string_view text) {
-  const unsigned char* byte = octets(text);
-  if (text.size() < 4 || byte[0] < 0xF0 || !is_utf8(text.substr(0, 4))) {
-    return 0;
-  }
-  return (byte[0] & 7U) << 18U | (byte[1] & 0x3FU) << 12U | (byte[2] & 0x3FU) << 6U |
-         (byte[3] & 0x3FU);
-}
-
-void append_unit(std::string& out, unsigned surrogate) {
-  out += '\xED';
-  out += static_cast<char>(0x80U | (surrogate >> 6U & 0x3FU));
-  out += static_cast<char>(0x80U | (surrogate & 0x3FU));
-}
-
-bool is_among(unsigned surrogates, unsigned unit) {
-  return (unit & ~0x3FFU) == surrogates;
+/// A character beyond U+FFFF, which is four bytes long.
+bool starts_with_supplementary(std::string_view text) {
+  return *octets(text) >= 0xF0 && utf8::is_valid(text.substr(0, 4));
 }
 
 }  // namespace
 
-bool is_utf8(std::string_view bytes) {
-  const bool valid =
-      bytes.empty() || ASN1_mbstring_copy(nullptr, octets(bytes), static_cast<int>(bytes.size()),
-                                          MBSTRING_UTF8, B_ASN1_UTF8STRING) > 0;
-  ERR_clear_error();
-  return valid;
-}
-
 std::string from_java_text(std::string_view text) {
-  std::string utf8;
-  utf8.reserve(text.size());
+  std::string standard;
+  standard.reserve(text.size());
   while (!text.empty()) {
     if (text.starts_with(java_nul)) {
-      utf8 += '\0';
+      standard += '\0';
       text.remove_prefix(java_nul.size());
-    } else if (const unsigned high = leading_unit(text);
-               is_among(high_surrogates, high) &&
-               is_among(low_surrogates, leading_unit(text.substr(3)))) {
-      const unsigned low = leading_unit(text.substr(3));
-      const unsigned code =
-          first_supplementary + ((high - high_surrogates) << 10U) + (low - low_surrogates);
-      utf8 += static_cast<char>(0xF0U | code >> 18U);
-      for (const unsigned shift : {12U, 6U, 0U}) {
-        utf8 += static_cast<char>(0x80U | (code >> shift & 0x3FU));
-      }
+    } else if (starts_with_surrogate_pair(text)) {
+      const std::array pair{utf8::unchecked::peek_next(text.begin()),
+                            utf8::unchecked::peek_next(text.begin() + 3)};
+      utf8::utf16to8(pair.begin(), pair.end(), std::back_inserter(standard));
       text.remove_prefix(6);
     } else {
-      utf8 += text.front();
+      standard += text.front();
       text.remove_prefix(1);
     }
   }
-  return utf8;
+  return standard;
 }
 
 std::string to_java_text(std::string_view text) {
   std::string java;
   java.reserve(text.size());
   while (!text.empty()) {
-    if (const unsigned code = leading_supplementary(text); code != 0) {
-      append_unit(java, high_surrogates + ((code - first_supplementary) >> 10U));
-      append_unit(java, low_surrogates + (code & 0x3FFU));
+    if (starts_with_supplementary(text)) {
+      for (const char16_t surrogate : utf8::utf8to16(text.substr(0, 4))) {
+        utf8::unchecked::append(surrogate, std::back_inserter(java));
+      }
       text.remove_prefix(4);
     } else {
       java += text.front() == '\0' ? java_nul : text.substr(0, 1);

@@ -5,8 +5,6 @@
 
 namespace millrace::detail::stomp {
 
-[[nodiscard]] bool is_utf8(std::string_view bytes);
-
 /// ActiveMQ sends a JMS text as Java stores it: a NUL as C0 80, and a character beyond U+FFFF as
 /// two surrogates of three bytes each. This puts those into UTF-8 and leaves all else as it is.
 [[nodiscard]] std::string from_java_text(std::string_view text);
