@@ -9,6 +9,7 @@
 #include "io/line_reader.hpp"
 #include "io/log.hpp"
 #include "io/system_calls.hpp"
+#include "queues/not_found.hpp"
 #include "queues/scheme.hpp"
 
 namespace millrace::cli {
@@ -67,8 +68,7 @@ std::unique_ptr<queue> queue_access::open_expecting_messages() const {
   finding.create = false;
   try {
     return open_queue(address, finding);
-  } catch (const queue_error&) {
-    // Any fault but the queue's absence comes up again here.
+  } catch (const detail::queue_not_found&) {
     std::unique_ptr<queue> created = open_queue(address, creating);
     log::warn("created " + without_password(address) +
               ", which did not exist and so is empty; is its name right?");

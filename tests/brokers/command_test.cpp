@@ -74,6 +74,15 @@ TEST_P(command, pushes_counts_and_works_until_the_queue_is_empty) {
   EXPECT_TRUE(status_has(R"("ready":0,)"));
 }
 
+TEST_P(command, warns_of_a_batch_on_a_queue_that_did_not_exist) {
+  const std::vector<std::string> batch{"work", address, "--until-empty", "--quiet", "--", "true"};
+  const result first = millrace(batch);
+  EXPECT_EQ(first.status, 0) << first.errors;
+  EXPECT_THAT(first.errors, HasSubstr("which did not exist"));
+  push("job\n");
+  EXPECT_EQ(millrace(batch).errors, "");
+}
+
 TEST_P(command, retries_then_lists_revives_and_purges_dead_letters) {
   push("bad\nworse\n");
   const std::vector<std::string> fail_twice{

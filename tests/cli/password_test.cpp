@@ -34,6 +34,8 @@ class doorman {
     caller_ = {};
   }
 
+  bool has_caller() const { return cli::events_of(door_.get(), POLLIN) != 0; }
+
   std::string host() const { return "127.0.0.1:" + std::to_string(door_.port()); }
 
  private:
@@ -48,10 +50,15 @@ class doorman {
   cli::descriptor caller_;
 };
 
-using password = shell;
+class password : public shell {
+ protected:
+  bool lacks_activemq() const {
+    return ::testing::Value(refusal("millrace status stomp://"), HasSubstr("no ActiveMQ support"));
+  }
+};
 
 TEST_F(password, from_any_source_reaches_the_broker_and_shows_nowhere_else) {
-  if (::testing::Value(refusal("millrace status stomp://"), HasSubstr("no ActiveMQ support"))) {
+  if (lacks_activemq()) {
     GTEST_SKIP() << "this build has no ActiveMQ support";
   }
   run(R"(printf '\xef\xbb\xbfsesame\r\nsecond line\r\n' > saved)");
@@ -71,6 +78,21 @@ TEST_F(password, from_any_source_reaches_the_broker_and_shows_nowhere_else) {
     EXPECT_EQ(client.wait(), 2);
     EXPECT_THAT(client.errors(), AllOf(HasSubstr("login"), Not(HasSubstr("sesame"))));
   }
+}
+
+// A broker may lock an account after a few failures.
+TEST_F(password, that_is_wrong_is_tried_only_once_by_a_batch) {
+  if (lacks_activemq()) {
+    GTEST_SKIP() << "this build has no ActiveMQ support";
+  }
+  doorman broker;
+  process client =
+      start("exec millrace work stomp://me:wrong@" + broker.host() + "/q --until-empty -- true");
+  broker.hear_login();
+  broker.turn_away();
+  EXPECT_EQ(client.wait(), 2);
+  EXPECT_THAT(client.errors(), HasSubstr("login"));
+  EXPECT_FALSE(broker.has_caller());
 }
 
 TEST_F(password, is_not_in_a_jobs_environment) {

@@ -74,6 +74,15 @@ TEST_F(working, a_batch_warns_only_if_it_had_to_create_its_queue) {
   EXPECT_EQ(run(batch).err, "");
 }
 
+TEST_F(working, a_batch_makes_a_queue_of_an_empty_file_or_database) {
+  for (const char* empty : {": > q", "sqlite3 q vacuum"}) {
+    const shell_result result =
+        run("rm -f q*; "s + empty + " && millrace work q -q --until-empty -- true");
+    EXPECT_EQ(result.status, 0) << result.err;
+    EXPECT_THAT(result.err, HasSubstr("created q")) << empty;
+  }
+}
+
 TEST_F(working, a_job_may_ignore_its_input) {
   given({std::string(1'000'000, 'x'), std::string(1'000'000, 'y')});
   EXPECT_EQ(run("millrace work q --until-empty -- true").status, 0);

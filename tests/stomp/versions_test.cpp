@@ -79,6 +79,24 @@ TEST(activemq_version, a_newer_one_gets_it_in_utf8) {
   }
 }
 
+TEST(activemq_statistics, that_are_denied_for_the_queue_alone_do_not_keep_it_from_opening) {
+  const test::scripted_server server("5.17.2", [](const frame& request) {
+    // Subscriptions are per connection, and each connection has a thread.
+    thread_local std::string replies;
+    std::vector<frame> answers;
+    if (request.command == "SUBSCRIBE") {
+      replies = request.header("id");
+    } else if (request.header("destination").starts_with("/topic/ActiveMQ.Statistics.Dest")) {
+      answers.push_back({"ERROR", {{"message", "User worker is not authorized to write to it"}}});
+    } else if (request.command == "SEND") {
+      const std::string id(request.header("correlation-id"));
+      answers.push_back({"MESSAGE", {{"subscription", replies}, {"correlation-id", id}}, "{}"});
+    }
+    return answers;
+  });
+  EXPECT_EQ(open_queue(server.address("jobs"), {.create = false})->counts().ready, 0);
+}
+
 error_kind kind_of_error(const std::string& said, const std::string& body = {}) {
   return kind_of({"ERROR", {{"message", said}}, body});
 }

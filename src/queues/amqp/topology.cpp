@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "queues/not_found.hpp"
+
 namespace millrace::detail::amqp {
 namespace {
 
@@ -119,7 +121,8 @@ queue_depth topology::require_main(connection& link) const {
   if (const auto found = link.depth(main())) {
     return *found;
   }
-  throw queue_error("the queue '" + main() + "' does not exist: it was deleted, or never created");
+  throw queue_not_found("the queue '" + main() +
+                        "' does not exist: it was deleted, or never created");
 }
 
 std::optional<std::uint64_t> topology::count_ready(connection& link) const {

@@ -6,6 +6,8 @@
 
 #include <millrace/queue.hpp>
 
+#include "queues/not_found.hpp"
+
 namespace millrace::detail::sqlite {
 
 /// Another connection kept the file locked for longer than this one would wait.
@@ -28,6 +30,10 @@ template <class Error = queue_error>
 
 [[nodiscard]] inline busy_error locked_error(const std::string& file) {
   return file_error<busy_error>(file, "another process keeps the file locked");
+}
+
+[[nodiscard]] inline queue_not_found empty_file_error(const std::string& file) {
+  return file_error<queue_not_found>(file, "the file is empty, not a millrace queue");
 }
 
 /// Throws the error for a system call that could not `action` the file.

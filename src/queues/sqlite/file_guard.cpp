@@ -35,7 +35,7 @@ file_guard::file_guard(main_file& files, const queue_options& options) : files_(
   } else if (options.create) {
     set_aside_old_log(options);
   } else {
-    throw file_error(files_.database().path(), "the file is empty, not a millrace queue");
+    throw empty_file_error(files_.database().path());
   }
   unopened_log_.reset();
   sound_.reset();

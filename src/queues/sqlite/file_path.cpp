@@ -7,6 +7,7 @@
 
 #include <sys/vfs.h>
 
+#include "queues/not_found.hpp"
 #include "queues/sqlite/errors.hpp"
 
 namespace millrace::detail::sqlite {
@@ -62,7 +63,7 @@ void check_path(const fs::path& file, bool create) {
   const fs::file_status status = fs::status(file, error);
   if (status.type() == fs::file_type::not_found) {
     if (!create) {
-      throw file_error(file, "no such file");
+      throw file_error<queue_not_found>(file, "no such file");
     }
     check_new_path(file);
   } else if (error) {

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <chrono>
 
+#include "queues/sqlite/errors.hpp"
 #include "queues/sqlite/file_path.hpp"
 #include "queues/sqlite/polling.hpp"
 
@@ -93,7 +94,7 @@ std::unique_ptr<connection> open_queue_file(const std::filesystem::path& file,
   database& db = opened->db();
   const bool exists = holds_queue(db);
   if (!exists && !options.create) {
-    db.fail("the file is empty, not a millrace queue");
+    throw empty_file_error(file);
   }
 
   db.run_script(options.sync ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");

@@ -6,6 +6,7 @@
 
 #include "queues/broker/reconnecting_connection.hpp"
 #include "queues/broker/subscription.hpp"
+#include "queues/not_found.hpp"
 #include "queues/openers.hpp"
 #include "queues/size_limit.hpp"
 #include "queues/stomp/address.hpp"
@@ -43,7 +44,7 @@ class activemq_queue final : public queue {
                 .open_publisher = std::bind_front(open_publisher, std::cref(client_.target))} {
     link_.use([&](connection& link) {
       if (!target_.options.create && !may_exist(link)) {
-        throw queue_error("there is no queue '" + target_.queue + "' on " + target_.name());
+        throw queue_not_found("there is no queue '" + target_.queue + "' on " + target_.name());
       }
     });
   }

@@ -8,6 +8,10 @@
 namespace millrace::detail::stomp {
 namespace {
 
+std::string subject_for(std::string_view queue) {
+  return "Destination.queue://" + std::string(queue);
+}
+
 /// The plugin's answer, if there is one. It answers while it handles the request, so a message that
 /// we send ourselves next shows that none is coming. The request goes to a topic, so that a broker
 /// without the plugin does not keep it.
@@ -54,6 +58,8 @@ std::uint64_t figure(const std::string& answer, std::string_view name) {
 bool gives_statistics(const endpoint& target) {
   connection link(target, {});
   try {
+    // The right to ask about a queue is separate. Silence there means only that it does not exist.
+    ask(link, subject_for(target.queue));
     return ask(link, "Broker").has_value();
   } catch (const queue_error& error) {
     target.options.log(std::string("the broker gives no statistics: ") + error.what());
@@ -62,7 +68,7 @@ bool gives_statistics(const endpoint& target) {
 }
 
 std::optional<queue_depth> depth_of(connection& link, std::string_view queue) {
-  const auto answer = ask(link, "Destination.queue://" + std::string(queue));
+  const auto answer = ask(link, subject_for(queue));
   if (!answer) {
     return std::nullopt;
   }
