@@ -14,9 +14,9 @@ include(${PROJECT_SOURCE_DIR}/cmake/utfcpp.cmake)
 add_library(millrace_cli_parts STATIC
   io/console.cpp io/console_writer.cpp io/line_reader.cpp io/log.cpp io/signals.cpp
   io/system_calls.cpp io/write_queue.cpp
-  jobs/daemon_output.cpp jobs/job_command.cpp jobs/job_output.cpp jobs/job_runner.cpp
-  jobs/launcher.cpp jobs/orphan_killer.cpp jobs/process_finder.cpp jobs/reaper.cpp jobs/relay.cpp
-  jobs/session.cpp jobs/session_table.cpp jobs/supervisor.cpp
+  jobs/daemon_output.cpp jobs/job_command.cpp jobs/job_output.cpp jobs/launcher.cpp
+  jobs/orphan_killer.cpp jobs/process_executor.cpp jobs/process_finder.cpp jobs/reaper.cpp
+  jobs/relay.cpp jobs/session.cpp jobs/session_table.cpp jobs/supervisor.cpp
   json.cpp progress.cpp queue_access.cpp queue_counter.cpp text.cpp)
 target_include_directories(millrace_cli_parts PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(millrace_cli_parts SYSTEM PRIVATE ${MILLRACE_UTFCPP_INCLUDE_DIR})

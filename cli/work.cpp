@@ -1,10 +1,9 @@
 #include <chrono>
 #include <cstdlib>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <stop_token>
-
-#include <sys/resource.h>
 
 #include <fmt/core.h>
 
@@ -15,7 +14,8 @@
 #include "io/console_writer.hpp"
 #include "io/log.hpp"
 #include "io/signals.hpp"
-#include "jobs/job_runner.hpp"
+#include "jobs/job_executor.hpp"
+#include "jobs/process_executor.hpp"
 #include "metrics.hpp"
 #include "progress.hpp"
 #include "queue_counter.hpp"
@@ -27,13 +27,6 @@ namespace {
 using clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds time_for_the_last_count{750};
-
-std::chrono::nanoseconds cpu_time_of_jobs() {
-  rusage usage{};
-  ::getrusage(RUSAGE_CHILDREN, &usage);
-  return std::chrono::seconds(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         std::chrono::microseconds(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
-}
 
 // The password with the marks around it, so that USER=guest survives the password "guest".
 std::string secret_in(std::string_view address) {
@@ -127,8 +120,12 @@ class work_run {
   }
 
  private:
+  std::unique_ptr<job_executor> make_executor() {
+    return std::make_unique<process_executor>(command_, launcher_, console_, request_.limits);
+  }
+
   consumer_stats consume() {
-    job_runner runner(command_, launcher_, console_, request_.limits);
+    const std::unique_ptr<job_executor> executor = make_executor();
     thread_pool pool({.name = "job",
                       .core_threads = 1,
                       .max_threads = request_.threads,
@@ -137,11 +134,11 @@ class work_run {
     if (request_.adaptive) {
       adaptive.emplace(pool);
     }
-    const load_monitor monitor(
-        pool, {.window = interval::forever(), .outside_cpu_time = cpu_time_of_jobs});
+    const load_monitor monitor(pool, {.window = interval::forever(),
+                                      .outside_cpu_time = [&] { return executor->cpu_time(); }});
     consumer worker(
         pool, *source_,
-        [&](const message& job, const std::stop_token& stop) { runner.run(job, stop); },
+        [&](const message& job, const std::stop_token& stop) { executor->execute(job, stop); },
         with_failure_log(request_.consuming));
     const std::stop_callback on_second_signal(stop_.immediate.get_token(),
                                               [&] { worker.stop_now(); });

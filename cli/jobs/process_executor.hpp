@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <stop_token>
 #include <thread>
 
@@ -9,28 +10,30 @@
 #include "io/console_writer.hpp"
 #include "jobs/daemon_output.hpp"
 #include "jobs/job_command.hpp"
+#include "jobs/job_executor.hpp"
 #include "jobs/job_limits.hpp"
 #include "jobs/launcher.hpp"
 #include "jobs/supervisor.hpp"
 
 namespace millrace::cli {
 
-/// The consumer's handler: runs the command for one message, and sees the job to its end.
+/// Starts the command afresh for each message. A job succeeds if it exits with status 0 by itself.
 ///
-/// Thread safety: run may be called on as many threads as the launcher has room for.
-class job_runner {
+/// Thread safety: execute may be called on as many threads as the launcher has room for.
+class process_executor final : public job_executor {
  public:
   /// The command, the launcher and the console must outlive it.
-  job_runner(const job_command& command, launcher& starter, console_writer& console,
-             job_limits limits);
+  process_executor(const job_command& command, launcher& starter, console_writer& console,
+                   job_limits limits);
 
-  /// Returns if the job exited with status 0 by itself and its output was delivered. Throws give_up
-  /// if this message can never run, worker_broken if none could, and otherwise the job's failure.
-  void run(const message& job, const std::stop_token& stop);
+  void execute(const message& job, const std::stop_token& stop) override;
+
+  /// A process counts once it has been reaped.
+  [[nodiscard]] std::chrono::nanoseconds cpu_time() const noexcept override;
 
  private:
-  [[nodiscard]] job_outcome execute_when_possible(const message& job, const std::stop_token& stop);
-  [[nodiscard]] job_outcome execute(const message& job, const std::stop_token& stop);
+  [[nodiscard]] job_outcome run_when_possible(const message& job, const std::stop_token& stop);
+  [[nodiscard]] job_outcome run(const message& job, const std::stop_token& stop);
   [[nodiscard]] session start(const message& job, const job_output& output);
   [[noreturn]] void explain(const start_error& refusal, const message& job) const;
 

@@ -1,4 +1,4 @@
-#include "jobs/job_runner.hpp"
+#include "jobs/process_executor.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -6,6 +6,7 @@
 #include <thread>
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <fmt/core.h>
@@ -86,15 +87,15 @@ void warn_of_leftovers(const message& job, const job_outcome& ended) {
   }
 }
 
-bool may_pass(const std::system_error& error) {
+bool is_transient(const std::system_error& error) {
   const int code = error.code().value();
   return code == EAGAIN || code == ENOMEM || code == ENFILE || code == ETXTBSY;
 }
 
 }  // namespace
 
-job_runner::job_runner(const job_command& command, launcher& starter, console_writer& console,
-                       job_limits limits)
+process_executor::process_executor(const job_command& command, launcher& starter,
+                                   console_writer& console, job_limits limits)
     : command_(command),
       launcher_(starter),
       console_(console),
@@ -107,10 +108,10 @@ job_runner::job_runner(const job_command& command, launcher& starter, console_wr
         }
       }) {}
 
-void job_runner::run(const message& job, const std::stop_token& stop) {
+void process_executor::execute(const message& job, const std::stop_token& stop) {
   job_outcome ended;
   try {
-    ended = execute_when_possible(job, stop);
+    ended = run_when_possible(job, stop);
   } catch (const start_error& refusal) {
     explain(refusal, job);
   } catch (const std::system_error& error) {
@@ -123,13 +124,20 @@ void job_runner::run(const message& job, const std::stop_token& stop) {
   }
 }
 
+std::chrono::nanoseconds process_executor::cpu_time() const noexcept {
+  rusage usage{};
+  ::getrusage(RUSAGE_CHILDREN, &usage);
+  return std::chrono::seconds(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+         std::chrono::microseconds(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+}
+
 // A shortage of processes or memory is no fault of the message, and often ends with another job.
-job_outcome job_runner::execute_when_possible(const message& job, const std::stop_token& stop) {
+job_outcome process_executor::run_when_possible(const message& job, const std::stop_token& stop) {
   for (;;) {
     try {
-      return execute(job, stop);
+      return run(job, stop);
     } catch (const start_error& error) {
-      if (!may_pass(error) || stop.stop_requested()) {
+      if (!is_transient(error) || stop.stop_requested()) {
         throw;
       }
       if (!warned_of_shortage_.test_and_set()) {
@@ -140,7 +148,7 @@ job_outcome job_runner::execute_when_possible(const message& job, const std::sto
   }
 }
 
-job_outcome job_runner::execute(const message& job, const std::stop_token& stop) {
+job_outcome process_executor::run(const message& job, const std::stop_token& stop) {
   auto output = std::make_unique<job_output>(console_);
   session processes = start(job, *output);
   job_outcome ended = supervise(processes, *output, limits_, stop);
@@ -148,7 +156,7 @@ job_outcome job_runner::execute(const message& job, const std::stop_token& stop)
   return ended;
 }
 
-session job_runner::start(const message& job, const job_output& output) {
+session process_executor::start(const message& job, const job_output& output) {
   const std::vector<std::string> arguments = command_.arguments_for(job);
   const std::vector<std::string> variables = job_command::variables_for(job);
   const descriptor input = input_holding(job.body);
@@ -159,7 +167,7 @@ session job_runner::start(const message& job, const job_output& output) {
        .streams = {input.get(), output.write_end(stream::out), output.write_end(stream::err)}});
 }
 
-void job_runner::explain(const start_error& refusal, const message& job) const {
+void process_executor::explain(const start_error& refusal, const message& job) const {
   std::string cause = refusal.code().message();
   switch (refusal.code().value()) {
     case E2BIG:
