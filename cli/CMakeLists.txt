@@ -17,7 +17,8 @@ add_library(millrace_cli_parts STATIC
   jobs/daemon_output.cpp jobs/job_command.cpp jobs/job_output.cpp jobs/launcher.cpp
   jobs/orphan_killer.cpp jobs/process_executor.cpp jobs/process_finder.cpp jobs/reaper.cpp
   jobs/relay.cpp jobs/session.cpp jobs/session_table.cpp jobs/supervisor.cpp
-  json.cpp progress.cpp queue_access.cpp queue_counter.cpp text.cpp)
+  json.cpp password.cpp progress.cpp queue_access.cpp queue_counter.cpp staged_stop.cpp text.cpp
+  work_log.cpp)
 target_include_directories(millrace_cli_parts PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(millrace_cli_parts SYSTEM PRIVATE ${MILLRACE_UTFCPP_INCLUDE_DIR})
 target_link_libraries(millrace_cli_parts

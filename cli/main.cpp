@@ -1,23 +1,10 @@
-#include <algorithm>
 #include <exception>
 
 #include "command_line.hpp"
 #include "io/console.hpp"
 #include "io/log.hpp"
 #include "io/signals.hpp"
-
-namespace {
-
-// Any user can read a process's arguments, and so can its jobs.
-void hide_passwords(millrace::cli::own_arguments arguments) {
-  for (char* const argument : arguments) {
-    if (const auto password = millrace::cli::password_in(argument); !password.empty()) {
-      std::fill_n(argument + (password.data() - argument), password.size(), '*');
-    }
-  }
-}
-
-}  // namespace
+#include "password.hpp"
 
 int main(int argc, char** argv) {
   using namespace millrace::cli;

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include <millrace/queue.hpp>
 
@@ -25,12 +24,5 @@ struct queue_access {
   /// As open, for a subcommand that has no business creating a queue.
   [[nodiscard]] std::unique_ptr<queue> open_existing() const;
 };
-
-/// The part of `text` that would be the password if it were an address; empty if there is none. It
-/// does not parse, because the password in a malformed address is a secret too.
-[[nodiscard]] std::string_view password_in(std::string_view text);
-
-/// `text` with stars for its password.
-[[nodiscard]] std::string without_password(std::string text);
 
 }  // namespace millrace::cli

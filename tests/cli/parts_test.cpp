@@ -3,6 +3,7 @@
 #include "io/line_reader.hpp"
 #include "jobs/job_command.hpp"
 #include "json.hpp"
+#include "password.hpp"
 #include "progress.hpp"
 #include "queue_access.hpp"
 #include "queue_counter.hpp"
