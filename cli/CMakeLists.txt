@@ -12,6 +12,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/utfcpp.cmake)
 
 # All but the subcommands, so that tests can reach the parts too.
 add_library(millrace_cli_parts STATIC
+  command_line/subcommands.cpp command_line/values.cpp
   io/console.cpp io/console_writer.cpp io/line_reader.cpp io/log.cpp io/signals.cpp
   io/system_calls.cpp io/write_queue.cpp
   jobs/daemon_output.cpp jobs/job_command.cpp jobs/job_output.cpp jobs/launcher.cpp
@@ -27,18 +28,38 @@ target_link_libraries(millrace_cli_parts
 millrace_warnings(millrace_cli_parts)
 
 millrace_program(millrace_cli
-  SOURCES main.cpp command_line.cpp push.cpp work.cpp status.cpp dead.cpp demo.cpp metrics.cpp
+  SOURCES main.cpp command_line/parser.cpp push.cpp work.cpp status.cpp dead.cpp demo.cpp
+          metrics.cpp
   LIBRARIES millrace_cli_parts CLI11::CLI11 PkgConfig::prometheus_pull)
 set_target_properties(millrace_cli PROPERTIES OUTPUT_NAME millrace)
 # Parsing happens once, and optimising CLI11 takes longer than compiling all the rest.
-set_source_files_properties(command_line.cpp PROPERTIES
+set_source_files_properties(command_line/parser.cpp PROPERTIES
   COMPILE_DEFINITIONS MILLRACE_VERSION="${PROJECT_VERSION}"
   COMPILE_OPTIONS -O0)
+
+# The man page is written by a program, which a cross build can run only through an emulator.
+set(MILLRACE_MAN_PAGE "" CACHE FILEPATH "A native build's millrace.1, to use and not make one")
+set(man_page ${CMAKE_CURRENT_BINARY_DIR}/millrace.1)
+if(MILLRACE_MAN_PAGE)
+  configure_file(${MILLRACE_MAN_PAGE} ${man_page} COPYONLY)
+elseif(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+  message(WARNING "No man page: set CMAKE_CROSSCOMPILING_EMULATOR or MILLRACE_MAN_PAGE")
+  unset(man_page)
+else()
+  millrace_program(millrace_man_page SOURCES command_line/man_page.cpp LIBRARIES millrace_cli_parts)
+  target_compile_options(millrace_man_page PRIVATE -O0) # It runs once, and <regex> is slow to build.
+  set(template ${CMAKE_CURRENT_SOURCE_DIR}/command_line/millrace.1.in)
+  add_custom_command(OUTPUT ${man_page}
+    COMMAND millrace_man_page ${template} ${man_page}
+    DEPENDS millrace_man_page ${template}
+    VERBATIM)
+endif()
+add_custom_target(millrace_man ALL DEPENDS ${man_page})
 
 if(MILLRACE_INSTALL)
   if(BUILD_SHARED_LIBS)
     set_target_properties(millrace_cli PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
   endif()
   install(TARGETS millrace_cli)
-  install(FILES millrace.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES ${man_page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()

@@ -1,19 +1,52 @@
 #include <exception>
 
-#include "command_line.hpp"
+#include "command_line/parser.hpp"
+#include "commands.hpp"
 #include "io/console.hpp"
 #include "io/log.hpp"
 #include "io/signals.hpp"
 #include "password.hpp"
+
+namespace millrace::cli {
+namespace {
+
+int carry_out(const invocation& asked, own_arguments arguments) {
+  if (asked.quiet) {
+    log::be_quiet();
+  }
+  switch (asked.chosen) {
+    case action::push:
+      return push(asked.access, asked.pushing);
+    case action::work:
+      return work(asked.access, asked.working, arguments);
+    case action::status:
+      return status(asked.access, asked.status_as_json);
+    case action::list_dead:
+      return list_dead(asked.access, asked.listing);
+    case action::retry_dead:
+      return retry_dead(asked.access);
+    case action::purge_dead:
+      return purge_dead(asked.access);
+    case action::demo:
+      return demo(arguments);
+    case action::print_text:
+      break;
+  }
+  print(asked.text);
+  return exit_success;
+}
+
+}  // namespace
+}  // namespace millrace::cli
 
 int main(int argc, char** argv) {
   using namespace millrace::cli;
   open_console();
   try {
     const own_arguments arguments(argv, static_cast<std::size_t>(argc));
-    const std::function<int()> subcommand = parse_command_line(arguments);
+    const invocation asked = parse_command_line(arguments);
     hide_passwords(arguments);
-    return subcommand();
+    return carry_out(asked, arguments);
   } catch (const std::exception& error) {
     unblock_stop_signals();  // Nobody may be reading what comes next.
     log::error(without_password(error.what()));

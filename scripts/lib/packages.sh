@@ -10,7 +10,7 @@ build_packages=(
   librabbitmq-dev
 )
 test_packages=(
-  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3
+  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3 groff-base
 )
 bench_packages=(
   libasio-dev libtbb-dev libconcurrentqueue-dev parallel

@@ -21,7 +21,7 @@ TEST_F(usage, every_option_is_in_the_man_page_and_the_docs) {
                    "grep -oE -- '--[a-z][a-z-]+' | sort -u")
                    .out);
   ASSERT_GE(options.size(), 20U);
-  std::string manual = contents_of(source_path("cli/millrace.1"));
+  std::string manual = contents_of(build_path("cli/millrace.1"));
   std::erase(manual, '\\');
   const std::string docs = contents_of(source_path("docs/command.md"));
   for (const std::string& option : options) {

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "command_line/syntax.hpp"
+
+// What --help and the man page say of each command, apart from its options.
+namespace millrace::cli::help {
+
+// The man page has an overview of its own, in millrace.1.in.
+inline constexpr command_text overview{
+    .summary =
+        "Runs a command for each message of a durable queue, a bounded number at a time.\n"
+        "A crash loses nothing; a message may run more than once.\n",
+    .notes = R"(Queues:
+  jobs.db                                    A file, created when first needed
+  stomp://user@host:61613/orders             ActiveMQ; stomp+ssl:// for TLS
+  amqp://user@host:5672/vhost?queue=orders   RabbitMQ; amqps:// for TLS
+  Give a password in MILLRACE_PASSWORD, or with --password-file.
+
+Examples:
+  find . -name '*.log' | millrace push jobs.db
+  millrace work jobs.db --threads 8 --until-empty -- gzip {}
+  millrace status jobs.db
+
+For more, see millrace SUBCOMMAND --help, or man millrace.)"};
+
+inline constexpr command_text push{
+    .summary = "Add one message a line",
+    .notes = R"(Line endings, byte order marks and blank lines are dropped. If a push fails
+midway, it says how far it got.)",
+    .details = R"(That is how many messages went in, and through which line. An interrupted push
+says the same.
+
+The byte order marks that are dropped are UTF-8's. Input in UTF-16 is refused.)",
+    .examples = R"(  millrace push jobs.db urls.txt
+  find . -name '*.jpg' -print0 | millrace push jobs.db --null
+  millrace push jobs.db order.json --whole --header kind=order)"};
+
+inline constexpr command_text work{
+    .summary = "Run a command once for each message",
+    .notes = R"(COMMAND runs without a shell. It gets the body on standard input and in place of
+each {}, and MILLRACE_MESSAGE_ID and MILLRACE_ATTEMPT in its environment. Exit
+status 0 acknowledges; any other is retried, and in the end makes a dead letter.
+What a job leaves running is ended after --linger, unless it has called setsid.
+TIME is like 250ms, 30s, 5m or 2h.
+
+Ctrl-C or SIGTERM lets running jobs finish; a second ends them and gives their
+messages back. work exits 0, or 1 if it made dead letters, or 2 for an error.)",
+    .details = R"(Jobs' output is passed on unchanged, in whole lines. A slow reader holds up only
+the jobs that write to it.
+
+Each job has a session, and none of its processes outlives the job. If the worker
+dies, a second process named orphan-killer kills them. A daemon that calls
+setsid(2) is left alone. A job that dies by a signal is retried like any other.)",
+    .examples = R"(  millrace work jobs.db --until-empty -- gzip {}
+  millrace work jobs.db --threads auto --timeout 30s -- curl -fsSO {}
+  millrace work jobs.db -- sh -c 'wc -l < "$1" > "$1.count"' sh {})"};
+
+inline constexpr command_text status{
+    .summary = "Count the messages",
+    .notes = R"(A count that a broker can't give is "unknown", or null in JSON.)",
+    .details = "The counts are of those that are ready, in flight, delayed and dead.",
+    .examples = R"(  millrace status jobs.db
+  millrace status jobs.db --json | jq .ready)"};
+
+inline constexpr command_text dead{
+    .summary = "List, retry or purge the dead letters",
+    .examples = R"(  millrace dead list jobs.db
+  millrace dead list jobs.db --json | jq -r '.[].reason'
+  millrace dead retry jobs.db)",
+};
+
+inline constexpr command_text dead_list{
+    .summary = "Show each, with its reason",
+    .details = "The reason has the job's exit status and the end of its standard error."};
+
+inline constexpr command_text dead_retry{.summary = "Make them all ready again"};
+
+inline constexpr command_text dead_purge{.summary = "Delete them all"};
+
+inline constexpr command_text demo{
+    .summary = "Kill a worker, and count what was lost",
+    .notes = R"(In a temporary folder, it queues jobs, kills their worker with SIGKILL, starts
+another, and checks the jobs' own results. It takes a few seconds.)",
+    .details = "It also counts the jobs that were repeated."};
+
+}  // namespace millrace::cli::help

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "commands.hpp"
+#include "queue_access.hpp"
+
+namespace millrace::cli {
+
+enum class action { print_text, push, work, status, list_dead, retry_dead, purge_dead, demo };
+
+/// Everything that the arguments can ask for.
+struct invocation {
+  action chosen = action::print_text;
+  std::string text{};  ///< The help or the version.
+  bool quiet = false;
+  queue_access access{};
+  push_request pushing{};
+  work_request working{};
+  std::optional<std::size_t> max_threads{};
+  bool status_as_json = false;
+  dead_format listing = dead_format::text;
+};
+
+}  // namespace millrace::cli

@@ -1,0 +1,91 @@
+#include "command_line/values.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <map>
+#include <string_view>
+
+#include <fmt/core.h>
+
+namespace millrace::cli {
+namespace {
+
+[[noreturn]] void refuse(const argument& given, std::string_view wanted) {
+  throw usage_error(fmt::format("{}: expected {}, not \"{}\"", given.option, wanted, given.text));
+}
+
+// A number times its unit. CLI11's own reader takes a bare "s" for zero, and "1e999" for a number.
+double amount(const argument& given, const std::map<std::string, double>& units,
+              std::string_view wanted) {
+  double number = 0;
+  const char* const end = given.text.data() + given.text.size();
+  const auto [stop, error] = std::from_chars(given.text.data(), end, number);
+  std::string suffix(stop, end);
+  std::ranges::transform(suffix, suffix.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  const auto unit = units.find(suffix);
+  if (error != std::errc() || unit == units.end() || !std::isfinite(number) || number < 0) {
+    refuse(given, wanted);
+  }
+  return number * unit->second;
+}
+
+}  // namespace
+
+// Decimal digits only, where CLI11 would read 010 as eight and -1 as a very large number.
+unsigned parse_number(const argument& given, unsigned least, unsigned most) {
+  unsigned value = 0;
+  const char* const end = given.text.data() + given.text.size();
+  const auto [stop, error] = std::from_chars(given.text.data(), end, value);
+  if (error != std::errc() || stop != end || value < least || value > most) {
+    refuse(given, fmt::format("a whole number from {} to {}", least, most));
+  }
+  return value;
+}
+
+interval parse_duration(const argument& given) {
+  return std::chrono::duration<double, std::milli>(amount(
+      given,
+      {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}, {"d", 86400e3}},
+      "a duration such as 250ms, 30s, 5m or 2h"));
+}
+
+std::size_t parse_size(const argument& given) {
+  constexpr std::string_view wanted = "a size from 1 to 512MiB, such as 4096, 64KiB or 16MiB";
+  const double bytes = amount(given,
+                              {{"", 1},
+                               {"b", 1},
+                               {"kb", 1e3},
+                               {"mb", 1e6},
+                               {"k", 0x1p10},
+                               {"kib", 0x1p10},
+                               {"m", 0x1p20},
+                               {"mib", 0x1p20}},
+                              wanted);
+  if (bytes < 1 || bytes > 512 * 0x1p20) {
+    refuse(given, wanted);
+  }
+  return static_cast<std::size_t>(bytes);
+}
+
+std::pair<std::string, std::string> parse_header(const argument& given) {
+  const std::size_t equals = given.text.find('=');
+  if (equals == 0 || equals == std::string::npos) {
+    refuse(given, "NAME=VALUE");
+  }
+  return {given.text.substr(0, equals), given.text.substr(equals + 1)};
+}
+
+std::string parse_listening_address(const argument& given) {
+  const std::size_t colon = given.text.rfind(':');
+  if (colon == 0 || colon == std::string::npos || given.text.find(',') != std::string::npos) {
+    refuse(given, "HOST:PORT, such as 127.0.0.1:9090");
+  }
+  static_cast<void>(parse_number({given.option + " port", given.text.substr(colon + 1)}, 0, 65535));
+  return given.text;
+}
+
+}  // namespace millrace::cli
