@@ -54,8 +54,8 @@ class temporary_folder {
 };
 
 /// What the jobs themselves have written. The queue has no say in it.
-struct ledger {
-  explicit ledger(const std::string& folder) {
+struct job_records {
+  explicit job_records(const std::string& folder) {
     std::ifstream started(folder + "/started");
     std::set<std::uint64_t> seen;
     for (std::uint64_t number = 0; started >> number;) {
@@ -119,14 +119,14 @@ class demonstration {
   void work_and_crash(queue& jobs) {
     print(fmt::format("2. Started a worker: millrace work jobs.db --threads {} -- ...\n", threads));
     session worker = start_worker();
-    follow(worker, [](const ledger& now) {
+    follow(worker, [](const job_records& now) {
       return now.finished >= job_count * 2 / 5 && now.begun > now.finished;
     });
     if (worker.leader_has_exited()) {
       fail("the demo's worker ended before it could be killed");
     }
     worker.finish();
-    const ledger after(folder_.path());
+    const job_records after(folder_.path());
     print(fmt::format(
         "3. Killed it with SIGKILL: {} jobs finished, {} cut off halfway, {} still in the queue.\n",
         after.finished, after.begun - after.finished, jobs.counts().ready.value_or(0)));
@@ -135,14 +135,14 @@ class demonstration {
   void work_to_the_end() {
     print("4. Started another worker, and let it empty the queue.\n");
     session worker = start_worker();
-    follow(worker, [](const ledger&) { return false; });
+    follow(worker, [](const job_records&) { return false; });
     if (worker.finish() != 0) {
       fail("the demo's second worker failed");
     }
   }
 
   [[nodiscard]] int report() const {
-    const ledger end(folder_.path());
+    const job_records end(folder_.path());
     const std::uint64_t lost = job_count - end.finished;
     print(
         fmt::format("\nCounted from the jobs' own results:\n"
@@ -179,9 +179,9 @@ class demonstration {
 
   template <class Condition>
   void follow(session& worker, Condition far_enough) const {
-    for (ledger now(folder_.path());
+    for (job_records now(folder_.path());
          !far_enough(now) && !worker.leader_has_exited() && signal_ == 0;
-         now = ledger(folder_.path())) {
+         now = job_records(folder_.path())) {
       set_live_line(fmt::format("   {} of {} finished", now.finished, job_count));
       std::this_thread::sleep_for(20ms);
     }

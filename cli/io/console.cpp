@@ -21,7 +21,7 @@ struct destination {
   bool is_pipe = false;
   bool has_reader = false;
 
-  std::mutex mutex;  // Guards the rest, and is held for each turn to write.
+  std::mutex mutex;  // Guards the rest, and is held by each stream_lock.
   bool mid_line = false;
   std::string live_line;
 };
@@ -128,15 +128,15 @@ bool is_blocked(stream which) {
   return events_of(number_of(which), POLLOUT) == 0;
 }
 
-turn_to_write::turn_to_write(stream to) : to_(to), lock_(destination_of(to).mutex) {
+stream_lock::stream_lock(stream to) : to_(to), lock_(destination_of(to).mutex) {
   erase_live_line(destination_of(to_));
 }
 
-turn_to_write::~turn_to_write() {
+stream_lock::~stream_lock() {
   draw_live_line(destination_of(to_));
 }
 
-void turn_to_write::write(std::string_view bytes) {
+void stream_lock::write(std::string_view bytes) {
   if (bytes.empty()) {
     return;
   }
@@ -148,20 +148,20 @@ void turn_to_write::write(std::string_view bytes) {
   }
 }
 
-void turn_to_write::start_line() {
+void stream_lock::start_line() {
   if (destination_of(to_).mid_line) {
     write("\n");
   }
 }
 
 void print(std::string_view text) {
-  turn_to_write(stream::out).write(text);
+  stream_lock(stream::out).write(text);
 }
 
 void print_log_line(std::string_view line) {
-  turn_to_write turn(stream::err);
-  turn.start_line();
-  turn.write(line);
+  stream_lock lock(stream::err);
+  lock.start_line();
+  lock.write(line);
 }
 
 bool has_live_line() {
@@ -170,7 +170,7 @@ bool has_live_line() {
 
 void set_live_line(std::string text) {
   if (has_live_line()) {
-    const turn_to_write redrawing(stream::err);
+    const stream_lock redrawing(stream::err);
     error_destination.live_line = std::move(text);
   }
 }

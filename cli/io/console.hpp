@@ -27,13 +27,13 @@ void open_console();
 /// The sole use of a stream, so that what is written meanwhile stays in one piece.
 ///
 /// Thread safety: it belongs to the thread that made it.
-class turn_to_write {
+class stream_lock {
  public:
-  explicit turn_to_write(stream to);
-  ~turn_to_write();
+  explicit stream_lock(stream to);
+  ~stream_lock();
 
-  turn_to_write(const turn_to_write&) = delete;
-  turn_to_write& operator=(const turn_to_write&) = delete;
+  stream_lock(const stream_lock&) = delete;
+  stream_lock& operator=(const stream_lock&) = delete;
 
   /// Throws std::system_error if standard output fails. A failure of standard error is ignored,
   /// since there is nowhere to report it.

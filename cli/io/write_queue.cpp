@@ -17,14 +17,14 @@ std::size_t bytes_taken_by(const std::string& line) {
 }
 
 void write_contents(const output_chunk& chunk) {
-  turn_to_write turn(chunk.to);
+  stream_lock lock(chunk.to);
   if (chunk.spill) {
     std::array<char, std::size_t{64} << 10U> buffer;
     for (std::size_t offset = 0; offset < chunk.spill->size(); offset += buffer.size()) {
-      turn.write(chunk.spill->read(offset, buffer));
+      lock.write(chunk.spill->read(offset, buffer));
     }
   }
-  turn.write(chunk.bytes);
+  lock.write(chunk.bytes);
 }
 
 void write_chunk(output_chunk& chunk) {

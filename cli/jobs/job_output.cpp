@@ -59,8 +59,8 @@ void job_output::relay_once(clock::time_point deadline, int event) {
 }
 
 bool job_output::deliver(const std::stop_token& stop) {
-  out_.seal();
-  err_.seal();
+  out_.mark_end();
+  err_.mark_end();
   relay_once(clock::now());
   auto deadline = clock::time_point::max();
   // Each is asked until it first says yes, since a daemon may keep it busy from then on.

@@ -111,10 +111,10 @@ void launcher::spawn(const launch_plan& plan, session_table::row& row) const {
 // A job may call setpgid, which fails in the process that began a session. So this one begins it,
 // starts the job as its own sibling, and exits.
 //
-// This and become run on the parent's memory: system calls only, with no allocation and no lock.
+// This and exec_program run on the parent's memory: system calls only, with no allocation or lock.
 void launcher::start_session(const launch_plan& plan, session_table::row& row) const noexcept {
   row.session = ::setsid();
-  auto job = [&]() -> int { become(plan, row); };
+  auto job = [&]() -> int { exec_program(plan, row); };
   const auto call = [](void* function) { return (*static_cast<decltype(job)*>(function))(); };
   alignas(std::max_align_t) char stack[std::size_t{64} << 10U];
   constexpr int sharing = CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_PARENT;
@@ -124,7 +124,7 @@ void launcher::start_session(const launch_plan& plan, session_table::row& row) c
   ::_exit(0);
 }
 
-void launcher::become(const launch_plan& plan, session_table::row& row) const noexcept {
+void launcher::exec_program(const launch_plan& plan, session_table::row& row) const noexcept {
   ::setpgid(0, 0);
   row.leader = ::getpid();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the orphan killer is killed with the worker.

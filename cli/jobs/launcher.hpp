@@ -46,7 +46,7 @@ class launcher {
  private:
   void spawn(const launch_plan& plan, session_table::row& row) const;
   [[noreturn]] void start_session(const launch_plan& plan, session_table::row& row) const noexcept;
-  [[noreturn]] void become(const launch_plan& plan, session_table::row& row) const noexcept;
+  [[noreturn]] void exec_program(const launch_plan& plan, session_table::row& row) const noexcept;
 
   rlimit original_file_limit_;
   std::size_t spare_files_;

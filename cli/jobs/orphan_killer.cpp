@@ -32,13 +32,13 @@ void await_end_of(int pipe) {
   std::ignore = read_some(pipe, nothing, "can't read a pipe");
 }
 
-[[noreturn]] void kill_when_orphaned(const session_table& sessions, int lifeline,
+[[noreturn]] void kill_when_orphaned(const session_table& sessions, int liveness_pipe,
                                      std::span<char* const> arguments) noexcept {
   const sigset_t all = all_signals();
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
   ::setsid();  // So it survives a signal to the worker's group, or the end of the worker's session.
   take_name(arguments);
-  ::dup2(lifeline, STDIN_FILENO);
+  ::dup2(liveness_pipe, STDIN_FILENO);
   ::closefrom(STDIN_FILENO + 1);
 
   const process_finder finder;
@@ -60,23 +60,23 @@ void await_end_of(int pipe) {
 }  // namespace
 
 orphan_killer::orphan_killer(const session_table& sessions, std::span<char* const> arguments) {
-  pipe_ends lifeline = make_pipe();
+  pipe_ends liveness_pipe = make_pipe();
   pipe_ends starting = make_pipe();
   process_ = ::fork();
   if (process_ < 0) {
     throw_errno("can't start the orphan killer");
   }
   if (process_ == 0) {
-    kill_when_orphaned(sessions, lifeline.read.get(), arguments);
+    kill_when_orphaned(sessions, liveness_pipe.read.get(), arguments);
   }
-  lifeline_ = std::move(lifeline.write);
+  liveness_pipe_ = std::move(liveness_pipe.write);
   // No job may start until the killer has detached, after which it closes its other descriptors.
   starting.write = {};
   await_end_of(starting.read.get());
 }
 
 orphan_killer::~orphan_killer() {
-  lifeline_ = {};
+  liveness_pipe_ = {};
   ::waitpid(process_, nullptr, 0);
 }
 

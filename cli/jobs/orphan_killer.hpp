@@ -28,7 +28,7 @@ class orphan_killer {
   orphan_killer& operator=(const orphan_killer&) = delete;
 
  private:
-  descriptor lifeline_;
+  descriptor liveness_pipe_;
   pid_t process_ = 0;
 };
 

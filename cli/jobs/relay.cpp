@@ -35,19 +35,19 @@ void relay::advance(bool source_is_readable) {
   if (source_is_readable) {
     read_once();
   }
-  if (owed_ == 0U && !writing_) {
-    owed_.reset();
+  if (remaining_ == 0U && !writing_) {
+    remaining_.reset();
     release({});
   }
 }
 
-void relay::seal() {
+void relay::mark_end() {
   pipe_.write = {};
   int waiting = 0;
   if (pipe_.read) {
     ::ioctl(pipe_.read.get(), FIONREAD, &waiting);
   }
-  owed_ = static_cast<std::size_t>(waiting);
+  remaining_ = static_cast<std::size_t>(waiting);
 }
 
 bool relay::holds_up_the_job() const {
@@ -63,11 +63,11 @@ void relay::read_once() {
   const std::string_view piece = read_some(pipe_.read.get(), buffer, "can't read a job's output");
   if (piece.empty()) {
     pipe_.read = {};
-    owed_ = 0;
+    remaining_ = 0;
     return;
   }
-  if (owed_) {
-    *owed_ -= std::min(*owed_, piece.size());
+  if (remaining_) {
+    *remaining_ -= std::min(*remaining_, piece.size());
   }
   if (!failure_.empty()) {
     return;

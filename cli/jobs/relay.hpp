@@ -25,7 +25,7 @@ class relay {
   /// `on_written` is set whenever the console has finished a write.
   relay(console_writer& console, stream to, std::shared_ptr<const wake_event> on_written);
 
-  /// For the job. Open until seal is called.
+  /// For the job. Open until mark_end is called.
   [[nodiscard]] int write_end() const { return pipe_.write.get(); }
 
   /// What to poll for input; negative while none is wanted.
@@ -36,10 +36,10 @@ class relay {
 
   /// Marks what the pipe holds now as the end of the job's output, even in the middle of a line.
   /// What a daemon writes later is passed on too, but is not waited for.
-  void seal();
+  void mark_end();
 
-  /// Whether all up to the seal has been written.
-  [[nodiscard]] bool is_delivered() const { return !owed_ && !writing_; }
+  /// Whether all up to that end has been written.
+  [[nodiscard]] bool is_delivered() const { return !remaining_ && !writing_; }
 
   /// Whether the console has yet to write what it was last given.
   [[nodiscard]] bool is_writing() const { return writing_ != nullptr; }
@@ -71,7 +71,7 @@ class relay {
   std::string held_;                         // The rest of it.
   std::shared_ptr<output_chunk> writing_;
   std::string buffer_;  // Lent to each chunk in turn, so that a flood needs no more memory.
-  std::optional<std::size_t> owed_;  // What is unread before the seal, until all that is released.
+  std::optional<std::size_t> remaining_;  // Unread before the end, until all that is released.
   std::string failure_;
   std::string tail_;
 };

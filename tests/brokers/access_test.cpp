@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-class admittance : public each_broker {
+class broker_access : public each_broker {
  protected:
   /// The text of the error that using the queue this way ends in.
   std::string refusal(const route& via, const queue_options& options = {}) const {
@@ -31,7 +31,7 @@ class admittance : public each_broker {
   const queue_options trusting{.ca_file = server.ca_file()};
 };
 
-TEST_P(admittance, tls_carries_messages_of_any_size_and_hides_the_password) {
+TEST_P(broker_access, tls_carries_messages_of_any_size_and_hides_the_password) {
   proxy tap(server.port("tls_port"));
   const auto jobs = open_queue(
       server.address(name, {.tls = true, .host = "localhost", .port = tap.port()}), trusting);
@@ -46,38 +46,38 @@ TEST_P(admittance, tls_carries_messages_of_any_size_and_hides_the_password) {
               AllOf(Not(testing::IsEmpty()), Each(Not(HasSubstr(server.password())))));
 }
 
-TEST_P(admittance, a_password_in_the_options_replaces_the_one_in_the_address) {
+TEST_P(broker_access, a_password_in_the_options_replaces_the_one_in_the_address) {
   open_queue(server.address(name, {.password = "outdated"}), {.password = server.password()})
       ->push("job");
   EXPECT_TRUE(has_ready(1));
 }
 
-TEST_P(admittance, a_wrong_password_is_named_and_not_shown) {
+TEST_P(broker_access, a_wrong_password_is_named_and_not_shown) {
   EXPECT_THAT(refusal({.password = "not-the-secret"}), HasSubstr("login"));
 }
 
-TEST_P(admittance, a_certificate_from_an_unknown_authority_is_refused) {
+TEST_P(broker_access, a_certificate_from_an_unknown_authority_is_refused) {
   const auto names_the_cause = AllOf(HasSubstr("certificate"), Not(HasSubstr("mismatch")));
   EXPECT_THAT(refusal(secure), names_the_cause);
   EXPECT_THAT(refusal(secure, {.ca_file = server.other_ca_file()}), names_the_cause);
 }
 
-TEST_P(admittance, the_root_authority_alone_is_enough) {
+TEST_P(broker_access, the_root_authority_alone_is_enough) {
   open_queue(server.address(name, secure), trusting)->push("job");
   EXPECT_TRUE(has_ready(1));
 }
 
-TEST_P(admittance, the_intermediate_authority_alone_is_enough) {
+TEST_P(broker_access, the_intermediate_authority_alone_is_enough) {
   open_queue(server.address(name, secure), {.ca_file = server.intermediate_ca_file()})->push("job");
   EXPECT_TRUE(has_ready(1));
 }
 
-TEST_P(admittance, another_intermediate_authority_of_the_same_root_is_not_enough) {
+TEST_P(broker_access, another_intermediate_authority_of_the_same_root_is_not_enough) {
   EXPECT_THAT(refusal(secure, {.ca_file = server.sibling_ca_file()}),
               AllOf(HasSubstr("not trusted"), HasSubstr("issuer")));
 }
 
-TEST_P(admittance, among_the_systems_authorities_only_a_root_is_enough) {
+TEST_P(broker_access, among_the_systems_authorities_only_a_root_is_enough) {
   const scoped_variable intermediate("SSL_CERT_FILE", server.intermediate_ca_file());
   EXPECT_THAT(refusal(secure), AllOf(HasSubstr("not trusted"), HasSubstr("issuer")));
 
@@ -86,7 +86,7 @@ TEST_P(admittance, among_the_systems_authorities_only_a_root_is_enough) {
   EXPECT_TRUE(has_ready(1));
 }
 
-TEST_P(admittance, a_certificate_for_another_host_is_refused) {
+TEST_P(broker_access, a_certificate_for_another_host_is_refused) {
   for (const auto& authority : {server.ca_file(), server.intermediate_ca_file()}) {
     EXPECT_THAT(refusal({.tls = true, .host = "127.0.0.1"}, {.ca_file = authority}),
                 AllOf(HasSubstr("certificate"), HasSubstr("mismatch")))
@@ -94,12 +94,12 @@ TEST_P(admittance, a_certificate_for_another_host_is_refused) {
   }
 }
 
-TEST_P(admittance, a_missing_ca_file_is_named) {
+TEST_P(broker_access, a_missing_ca_file_is_named) {
   EXPECT_THAT(refusal(secure, {.ca_file = server.ca_file().replace_filename("absent.pem")}),
               HasSubstr("absent.pem"));
 }
 
-TEST_P(admittance, tls_never_falls_back_to_plain_text) {
+TEST_P(broker_access, tls_never_falls_back_to_plain_text) {
   proxy tap(server.port());
   EXPECT_THAT(refusal({.tls = true, .host = "localhost", .port = tap.port()}, trusting),
               HasSubstr("TLS"));
@@ -107,26 +107,26 @@ TEST_P(admittance, tls_never_falls_back_to_plain_text) {
 }
 
 // A plain STOMP port takes some handshakes for the start of a frame, and waits for the rest.
-TEST_P(admittance, a_tls_handshake_that_gets_no_answer_is_named) {
+TEST_P(broker_access, a_tls_handshake_that_gets_no_answer_is_named) {
   proxy silent(server.port());
   silent.freeze();
   EXPECT_THAT(refusal({.tls = true, .host = "localhost", .port = silent.port()}, trusting),
               HasSubstr("TLS handshake"));
 }
 
-TEST_P(admittance, a_broker_that_hangs_up_at_once_is_named_by_host_and_port) {
+TEST_P(broker_access, a_broker_that_hangs_up_at_once_is_named_by_host_and_port) {
   proxy broken(server.port());
   broken.cut();
   EXPECT_THAT(refusal({.port = broken.port()}),
               HasSubstr("127.0.0.1:" + std::to_string(broken.port())));
 }
 
-TEST_P(admittance, a_header_that_would_pass_for_one_of_ours_is_refused) {
+TEST_P(broker_access, a_header_that_would_pass_for_one_of_ours_is_refused) {
   EXPECT_THAT([&] { open()->push("job", {{"millrace_attempt", "9"}}); },
               testing::ThrowsMessage<queue_error>(HasSubstr("millrace_")));
 }
 
-INSTANTIATE_TEST_SUITE_P(on, admittance, testing::ValuesIn(built_brokers()), broker_name);
+INSTANTIATE_TEST_SUITE_P(on, broker_access, testing::ValuesIn(built_brokers()), broker_name);
 
 }  // namespace
 }  // namespace millrace::test

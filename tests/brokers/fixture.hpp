@@ -11,8 +11,8 @@
 
 #include <millrace/queue.hpp>
 
+#include "brokers/captured_log.hpp"
 #include "brokers/counting_text.hpp"
-#include "brokers/log_book.hpp"
 #include "brokers/rig/broker.hpp"
 #include "brokers/rig/own_broker.hpp"
 #include "brokers/show_log.hpp"
@@ -55,7 +55,7 @@ class broker_test : public testing::Test {
 
   const broker server;
   const std::string name = fresh_queue_name();
-  log_book log;
+  captured_log log;
 
  private:
   const bool shared_;

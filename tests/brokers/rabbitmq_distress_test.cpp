@@ -173,7 +173,7 @@ TEST_F(rabbitmq_silent_queue, until_empty_waits_for_one_that_holds_another_worke
   resume(delay_queue);
   jobs->push("the worker is still there");
   EXPECT_TRUE(seen.reaches(2));
-  EXPECT_TRUE(stranger.take(delay_queue, [](const amqp_message_t&) {}));
+  EXPECT_TRUE(other_client.take(delay_queue, [](const amqp_message_t&) {}));
   worker.finish();
   EXPECT_THAT(seen.bodies(), ElementsAre("first", "the worker is still there"));
 }

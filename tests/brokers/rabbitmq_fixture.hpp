@@ -23,7 +23,7 @@ class rabbitmq : public broker_test {
   rabbitmq() : broker_test(broker_kind::rabbitmq) {}
   explicit rabbitmq(const own_broker& own) : broker_test(own) {}
 
-  bare_amqp stranger{server};
+  bare_amqp other_client{server};
 };
 
 /// The same, on a RabbitMQ that the test may reconfigure.

@@ -46,7 +46,7 @@ TEST_F(rabbitmq, properties_and_typed_headers_survive_a_delay_a_dead_letter_and_
   sent.message_id = bytes("order-17");
   sent.priority = 3;
   sent.expiration = bytes("600000");
-  stranger.publish(name, "parcel", sent);
+  other_client.publish(name, "parcel", sent);
 
   journal seen;
   const auto fail = [&](const message& next) {
@@ -63,7 +63,7 @@ TEST_F(rabbitmq, properties_and_typed_headers_survive_a_delay_a_dead_letter_and_
   EXPECT_THAT(seen.messages(), Each(testing::Field(&message::id, "order-17")));
 
   EXPECT_EQ(jobs->retry_dead(), 1);
-  EXPECT_TRUE(stranger.take(name, [&](const amqp_message_t& taken) {
+  EXPECT_TRUE(other_client.take(name, [&](const amqp_message_t& taken) {
     const amqp_basic_properties_t& kept = taken.properties;
     EXPECT_EQ(kept._flags, sent._flags | AMQP_BASIC_DELIVERY_MODE_FLAG);
     EXPECT_EQ(kept.delivery_mode, AMQP_DELIVERY_PERSISTENT);
@@ -87,7 +87,7 @@ TEST_F(own_rabbitmq, a_copy_is_not_routed_expired_or_refused_for_what_the_origin
   own.evaluate(users + "add_user(" + quoted + R"(, <<"pw">>, <<"test">>), )" + users +
                "set_permissions(" + quoted +
                R"(, <<"/">>, <<".*">>, <<".*">>, <<".*">>, <<"test">>))");
-  stranger.declare(bystander);
+  other_client.declare(bystander);
   const auto jobs = open();
   std::array also{text_field("", bystander).value};
   std::array<amqp_table_entry_t, 1> headers{
@@ -101,7 +101,7 @@ TEST_F(own_rabbitmq, a_copy_is_not_routed_expired_or_refused_for_what_the_origin
 
   EXPECT_EQ(drain(*jobs, always_fail, {.max_attempts = 2, .backoff = 10ms}).dead, 1);
   EXPECT_EQ(dead_letters(*jobs).at(0).content.headers.at("user-id"), sender);
-  EXPECT_TRUE(stranger.take(name + ".dead", [](const amqp_message_t& letter) {
+  EXPECT_TRUE(other_client.take(name + ".dead", [](const amqp_message_t& letter) {
     EXPECT_EQ(letter.properties._flags & AMQP_BASIC_EXPIRATION_FLAG, 0);
   }));
   EXPECT_EQ(open_queue(server.address(bystander))->counts().ready, 1);
@@ -129,7 +129,7 @@ TEST_F(rabbitmq, a_message_whose_headers_fill_a_frame_is_retried_kept_and_revive
   const auto jobs = open();
   const std::string bulk(AMQP_DEFAULT_FRAME_SIZE - 50, 'v');
   std::array headers{text_field("bulk", bulk)};
-  stranger.publish(name, "job", with_headers(headers));
+  other_client.publish(name, "job", with_headers(headers));
 
   journal seen;
   const auto fail = [&](const message& next) {
@@ -150,7 +150,7 @@ TEST_F(rabbitmq, a_message_that_only_claims_to_be_packed_keeps_its_body) {
   const auto jobs = open();
   for (const int size : {-1, 0, 3, 4}) {
     std::array headers{number_field("millrace_packed", size)};
-    stranger.publish(name, "job", with_headers(headers));
+    other_client.publish(name, "job", with_headers(headers));
   }
   journal seen;
   drain(*jobs, seen.recorder());

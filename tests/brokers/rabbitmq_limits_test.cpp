@@ -27,16 +27,16 @@ class rabbitmq_frame_max : public testing::WithParamInterface<std::string>, publ
  protected:
   void SetUp() override {
     const std::string antechamber = name + "-antechamber";
-    stranger.declare(antechamber,
-                     {number_field("x-message-ttl", 1), text_field("x-dead-letter-exchange", ""),
+    other_client.declare(
+        antechamber, {number_field("x-message-ttl", 1), text_field("x-dead-letter-exchange", ""),
                       text_field("x-dead-letter-routing-key", name)});
     std::array headers{text_field("trace", trace)};
     amqp_basic_properties_t properties{};
     properties._flags = AMQP_BASIC_HEADERS_FLAG;
     properties.headers = table(headers);
-    stranger.publish(antechamber, "grown", properties);
+    other_client.publish(antechamber, "grown", properties);
     EXPECT_TRUE(has_ready(1));
-    stranger.remove(antechamber);
+    other_client.remove(antechamber);
   }
 
   const std::string trace = counting_text(AMQP_DEFAULT_FRAME_SIZE - 170);
@@ -112,11 +112,11 @@ TEST_F(rabbitmq_max_message_size, a_message_too_large_to_copy_is_a_dead_letter_u
 
   set_limit(16'000'000);
   EXPECT_EQ(open()->retry_dead(), 1);
-  journal revived;
-  drain(*open(), revived.recorder());
-  ASSERT_THAT(revived.attempts(), ElementsAre(1));
-  EXPECT_TRUE(revived.bodies().at(0) == large);
-  EXPECT_EQ(revived.messages().at(0).headers, headers);
+  journal requeued;
+  drain(*open(), requeued.recorder());
+  ASSERT_THAT(requeued.attempts(), ElementsAre(1));
+  EXPECT_TRUE(requeued.bodies().at(0) == large);
+  EXPECT_EQ(requeued.messages().at(0).headers, headers);
   EXPECT_TRUE(counts(&queue_counts::dead, 0));
   EXPECT_THAT(dead_letters(*open()), IsEmpty());
 }

@@ -38,8 +38,8 @@ class rabbitmq_permissions : public own_rabbitmq {
 };
 
 TEST_F(rabbitmq_permissions, a_worker_that_may_only_read_is_refused_before_it_takes_a_message) {
-  stranger.declare(name,
-                   {text_field("x-queue-type", "quorum"), number_field("x-delivery-limit", 1)});
+  other_client.declare(name,
+                       {text_field("x-queue-type", "quorum"), number_field("x-delivery-limit", 1)});
   const auto jobs = open();
   drain(*jobs, always_fail);  // Declares the side queues.
   const auto bodies = push_numbered(*jobs, "job", 8);
@@ -84,7 +84,7 @@ TEST_F(rabbitmq_permissions, the_least_rights_of_a_worker_are_enough_for_everyth
 }
 
 TEST_F(rabbitmq_permissions, a_pusher_to_a_queue_that_exists_needs_only_the_default_exchange) {
-  stranger.declare(name);
+  other_client.declare(name);
   open(user_with({.write = default_exchange}))->push("job");
   EXPECT_TRUE(has_ready(1));
 }

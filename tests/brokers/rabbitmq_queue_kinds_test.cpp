@@ -23,7 +23,7 @@ using testing::ElementsAre;
 class rabbitmq_transient_queue : public rabbitmq {
  protected:
   rabbitmq_transient_queue() {
-    stranger.declare(name, {}, {.durable = false, .auto_delete = false});
+    other_client.declare(name, {}, {.durable = false, .auto_delete = false});
   }
 };
 
@@ -40,7 +40,7 @@ TEST_F(rabbitmq_transient_queue, a_push_works_if_the_address_accepts_the_risk) {
 }
 
 TEST_F(rabbitmq_transient_queue, a_worker_runs_its_messages_and_warns) {
-  stranger.publish(name, "job");
+  other_client.publish(name, "job");
   journal seen;
   drain(*open(), seen.recorder());
   EXPECT_THAT(seen.bodies(), ElementsAre("job"));
@@ -51,7 +51,7 @@ class rabbitmq_stream : public rabbitmq {
  protected:
   void expect_it_is_refused(std::vector<amqp_table_entry_t> arguments) {
     arguments.push_back(text_field("x-queue-type", "stream"));
-    stranger.declare(name, std::move(arguments));
+    other_client.declare(name, std::move(arguments));
     EXPECT_THAT([&] { return open()->subscribe(1, [] {}); }, throws_naming("stream"));
     EXPECT_THAT([&] { open()->push("job"); }, throws_naming("stream"));
   }
@@ -70,9 +70,9 @@ TEST_F(rabbitmq_stream, is_refused_if_it_has_an_age_limit) {
 }
 
 TEST_F(rabbitmq, an_auto_delete_queue_is_refused_to_a_worker_and_keeps_its_messages) {
-  stranger.declare(name, {}, {.durable = true, .auto_delete = true});
+  other_client.declare(name, {}, {.durable = true, .auto_delete = true});
   for (const char* body : {"a", "b", "c"}) {
-    stranger.publish(name, body);
+    other_client.publish(name, body);
   }
   EXPECT_THAT([&] { return open()->subscribe(1, [] {}); }, throws_naming("auto-delete"));
   EXPECT_TRUE(has_ready(3));
@@ -90,7 +90,7 @@ TEST_F(rabbitmq, a_negative_decimal_header_keeps_its_sign) {
   amqp_basic_properties_t properties{};
   properties._flags = AMQP_BASIC_HEADERS_FLAG;
   properties.headers = table(headers);
-  stranger.publish(name, "job", properties);
+  other_client.publish(name, "job", properties);
   journal seen;
   drain(*jobs, seen.recorder());
   EXPECT_EQ(seen.messages().at(0).headers,

@@ -25,14 +25,15 @@ using testing::ThrowsMessage;
 using testing::UnorderedElementsAreArray;
 
 TEST_F(rabbitmq, a_queue_with_someone_elses_arguments_is_used_as_it_is) {
-  stranger.declare(name, {number_field("x-max-priority", 5), number_field("x-message-ttl", 600'000),
-                          text_field("x-dead-letter-exchange", "theirs")});
+  other_client.declare(name,
+                       {number_field("x-max-priority", 5), number_field("x-message-ttl", 600'000),
+                        text_field("x-dead-letter-exchange", "theirs")});
   const auto jobs = open({.query = "type=quorum"});
   jobs->push("routine");
   amqp_basic_properties_t urgent{};
   urgent._flags = AMQP_BASIC_PRIORITY_FLAG;
   urgent.priority = 5;
-  stranger.publish(name, "urgent", urgent);
+  other_client.publish(name, "urgent", urgent);
   journal seen;
   drain(*jobs, seen.recorder(), {}, places(1));
   EXPECT_THAT(seen.bodies(), ElementsAre("urgent", "routine"));
@@ -41,12 +42,12 @@ TEST_F(rabbitmq, a_queue_with_someone_elses_arguments_is_used_as_it_is) {
 TEST_F(rabbitmq, the_type_in_the_address_is_the_type_of_a_new_queue) {
   open({.query = "type=quorum"});
   // Declaring a queue as a type that it is not is an error.
-  EXPECT_NO_THROW(stranger.declare(name, {text_field("x-queue-type", "quorum")}));
+  EXPECT_NO_THROW(other_client.declare(name, {text_field("x-queue-type", "quorum")}));
 }
 
 TEST_F(rabbitmq, a_quorum_queues_delivery_limit_is_not_used_up_by_crashes_or_stops) {
-  stranger.declare(name,
-                   {text_field("x-queue-type", "quorum"), number_field("x-delivery-limit", 1)});
+  other_client.declare(name,
+                       {text_field("x-queue-type", "quorum"), number_field("x-delivery-limit", 1)});
   const auto jobs = open();
   jobs->push("job");
   for (int round = 0; round < 6; ++round) {
@@ -66,8 +67,8 @@ TEST_F(rabbitmq, a_quorum_queues_delivery_limit_is_not_used_up_by_crashes_or_sto
 TEST_F(own_rabbitmq, a_full_queue_refuses_a_push_and_loses_nothing_that_is_given_back) {
   // How long a delay queue waits before it offers a refused message again.
   own.evaluate("application:set_env(rabbit, dead_letter_worker_publisher_confirm_timeout, 500)");
-  stranger.declare(name,
-                   {number_field("x-max-length", 1), text_field("x-overflow", "reject-publish")});
+  other_client.declare(
+      name, {number_field("x-max-length", 1), text_field("x-overflow", "reject-publish")});
   const auto jobs = open();
   jobs->push("held");
   const auto loans = jobs->subscribe(1, [] {});
@@ -79,15 +80,15 @@ TEST_F(own_rabbitmq, a_full_queue_refuses_a_push_and_loses_nothing_that_is_given
   settle(*loans, {held.receipt, verdict::give_back});
   loans->close();
   EXPECT_TRUE(counts(&queue_counts::delayed, 0)) << "it never fell due while the queue was full";
-  EXPECT_TRUE(stranger.take(name, [](const amqp_message_t&) {}));
+  EXPECT_TRUE(other_client.take(name, [](const amqp_message_t&) {}));
   EXPECT_TRUE(has_ready(1));
-  EXPECT_TRUE(stranger.take(
+  EXPECT_TRUE(other_client.take(
       name, [](const amqp_message_t& taken) { EXPECT_EQ(view(taken.body), "held"); }));
 }
 
 TEST_F(rabbitmq, a_queue_with_a_single_active_consumer_is_worked_by_one_worker_and_then_the_next) {
-  stranger.declare(name, {{bytes("x-single-active-consumer"),
-                           {.kind = AMQP_FIELD_KIND_BOOLEAN, .value = {.boolean = 1}}}});
+  other_client.declare(name, {{bytes("x-single-active-consumer"),
+                               {.kind = AMQP_FIELD_KIND_BOOLEAN, .value = {.boolean = 1}}}});
   const auto jobs = open();
   journal first_saw;
   journal second_saw;
@@ -228,7 +229,7 @@ TEST_F(rabbitmq, a_deleted_queue_is_named_to_its_worker_and_to_a_pusher) {
   running_consumer worker(*jobs, places(1), seen.recorder());
   jobs->push("the consumer is up");
   EXPECT_TRUE(seen.reaches(1));
-  stranger.remove(name);
+  other_client.remove(name);
   const auto names_it = ThrowsMessage<queue_error>(testing::AllOf(
       HasSubstr(name), HasSubstr("deleted"), testing::Not(HasSubstr(server.password()))));
   EXPECT_THAT([&] { worker.finish(); }, names_it);
@@ -241,7 +242,7 @@ TEST_F(rabbitmq, a_message_whose_dead_queue_was_deleted_is_kept_until_there_is_a
   jobs->push("job");
   const auto sabotage = [&](const message& next) {
     if (next.attempt == 1) {
-      stranger.remove(name + ".dead");
+      other_client.remove(name + ".dead");
     }
     throw give_up("hopeless");
   };
@@ -253,7 +254,7 @@ TEST_F(rabbitmq, looking_at_a_queue_creates_nothing_and_guesses_nothing) {
   const auto look = [&] { return open_queue(server.address(name), {.create = false})->counts(); };
   EXPECT_THAT(look, throws_naming("does not exist"));
   EXPECT_THAT(look, throws_naming("does not exist"));
-  stranger.declare(name);
+  other_client.declare(name);
   EXPECT_TRUE(look() == (queue_counts{.ready = 0, .delayed = 0, .dead = 0}));
 }
 

@@ -10,16 +10,16 @@ namespace millrace::test {
 namespace {
 
 /// A loopback port that answers as a STOMP broker would. Real brokers have tests of their own.
-class doorman {
+class login_server {
  public:
-  /// Reads one login, and returns it. The caller waits for an answer until turn_away.
-  std::string hear_login() {
-    await(door_.get());
-    caller_ = {door_.accept(), "can't accept"};
+  /// Reads one login, and returns it. The client waits for an answer until refuse_login.
+  std::string read_login() {
+    await(listener_.get());
+    client_ = {listener_.accept(), "can't accept"};
     std::string frame;
     for (std::array<char, 1024> buffer; frame.find('\0') == std::string::npos;) {
-      await(caller_.get());
-      const std::string_view piece = cli::read_some(caller_.get(), buffer, "can't read");
+      await(client_.get());
+      const std::string_view piece = cli::read_some(client_.get(), buffer, "can't read");
       if (piece.empty()) {
         break;
       }
@@ -28,15 +28,15 @@ class doorman {
     return frame;
   }
 
-  void turn_away() {
-    cli::write_all(caller_.get(), "ERROR\nmessage:User name [me] or password is invalid.\n\n\0"s,
+  void refuse_login() {
+    cli::write_all(client_.get(), "ERROR\nmessage:User name [me] or password is invalid.\n\n\0"s,
                    "can't answer");
-    caller_ = {};
+    client_ = {};
   }
 
-  bool has_caller() const { return cli::events_of(door_.get(), POLLIN) != 0; }
+  bool has_pending_connection() const { return cli::events_of(listener_.get(), POLLIN) != 0; }
 
-  std::string host() const { return "127.0.0.1:" + std::to_string(door_.port()); }
+  std::string host() const { return "127.0.0.1:" + std::to_string(listener_.port()); }
 
  private:
   static void await(int socket) {
@@ -46,8 +46,8 @@ class doorman {
     }
   }
 
-  loopback_listener door_;
-  cli::descriptor caller_;
+  loopback_listener listener_;
+  cli::descriptor client_;
 };
 
 class password : public shell {
@@ -69,12 +69,12 @@ TEST_F(password, from_any_source_reaches_the_broker_and_shows_nowhere_else) {
            "exec millrace status stomp://me@$host/q "
            "--password-file <(printf ses; sleep 0.2; echo ame)",
        }) {
-    doorman broker;
+    login_server broker;
     process client = start("host=" + broker.host() + "; " + use, "a message\n");
-    EXPECT_THAT(broker.hear_login(), HasSubstr("\npasscode:sesame\n")) << use;
+    EXPECT_THAT(broker.read_login(), HasSubstr("\npasscode:sesame\n")) << use;
     EXPECT_THAT(contents_of("/proc/" + std::to_string(client.id()) + "/cmdline"),
                 AllOf(HasSubstr(broker.host()), Not(HasSubstr("sesame"))));
-    broker.turn_away();
+    broker.refuse_login();
     EXPECT_EQ(client.wait(), 2);
     EXPECT_THAT(client.errors(), AllOf(HasSubstr("login"), Not(HasSubstr("sesame"))));
   }
@@ -85,14 +85,14 @@ TEST_F(password, that_is_wrong_is_tried_only_once_by_a_batch) {
   if (lacks_activemq()) {
     GTEST_SKIP() << "this build has no ActiveMQ support";
   }
-  doorman broker;
+  login_server broker;
   process client =
       start("exec millrace work stomp://me:wrong@" + broker.host() + "/q --until-empty -- true");
-  broker.hear_login();
-  broker.turn_away();
+  broker.read_login();
+  broker.refuse_login();
   EXPECT_EQ(client.wait(), 2);
   EXPECT_THAT(client.errors(), HasSubstr("login"));
-  EXPECT_FALSE(broker.has_caller());
+  EXPECT_FALSE(broker.has_pending_connection());
 }
 
 TEST_F(password, is_not_in_a_jobs_environment) {

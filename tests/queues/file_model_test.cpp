@@ -51,7 +51,7 @@ class modelled_queue {
     unsigned attempt = 1;
     bool suspect = false;
     bool isolated = false;
-    bool convicted = false;
+    bool poison = false;
   };
 
   struct worker {
@@ -103,7 +103,7 @@ class modelled_queue {
         EXPECT_EQ(loan.content.body, "body " + std::to_string(id));
         EXPECT_EQ(loan.content.attempt, each.attempt);
         EXPECT_EQ(loan.suspect, each.suspect);
-        EXPECT_EQ(loan.defect.empty(), !each.convicted);
+        EXPECT_EQ(loan.defect.empty(), !each.poison);
         each.at = stage::in_flight;
         holder.held[holder.last_receipt = loan.receipt] = id;
       }
@@ -111,14 +111,14 @@ class modelled_queue {
     EXPECT_EQ(batch.size(), taken);
   }
 
-  void settle(int id, const settlement& terms) {
+  void settle(int id, const settlement& how) {
     entry& each = model_.at(id);
-    if (terms.outcome == verdict::acknowledge) {
+    if (how.outcome == verdict::acknowledge) {
       model_.erase(id);
-    } else if (terms.outcome == verdict::retry) {
-      each = {terms.delay == interval() ? stage::ready : stage::delayed, each.attempt + 1};
+    } else if (how.outcome == verdict::retry) {
+      each = {how.delay == interval() ? stage::ready : stage::delayed, each.attempt + 1};
     } else {
-      each.at = terms.outcome == verdict::dead_letter ? stage::dead : stage::ready;
+      each.at = how.outcome == verdict::dead_letter ? stage::dead : stage::ready;
       each.isolated = false;
     }
   }
@@ -134,8 +134,8 @@ class modelled_queue {
   void restart(worker& victim) {
     for (const auto& [receipt, id] : victim.held) {
       entry& each = model_.at(id);
-      const bool guilty = each.isolated || each.convicted;
-      each = {.attempt = each.attempt + (guilty ? 0 : 1), .suspect = true, .convicted = guilty};
+      const bool poison = each.isolated || each.poison;
+      each = {.attempt = each.attempt + (poison ? 0 : 1), .suspect = true, .poison = poison};
     }
     victim = {};
     victim.loans = jobs_->subscribe(window, [] {});

@@ -95,13 +95,13 @@ TEST(stomp_parser, keeps_what_it_takes_to_refuse_a_message_whose_headers_are_too
 
 TEST(stomp_parser, keeps_a_body_in_memory_then_in_a_file_then_not_at_all) {
   const auto with_body = [](const std::string& body) {
-    return only_frame("MESSAGE\n\n" + body + '\0', {.body = 4, .spooled_body = 8});
+    return only_frame("MESSAGE\n\n" + body + '\0', {.body = 4, .spilled_body = 8});
   };
   EXPECT_EQ(with_body("1234").body, "1234");
 
-  const frame spooled = with_body("12345678");
-  EXPECT_EQ(spooled.body, "");
-  EXPECT_EQ(spooled.whole_body(), "12345678");
+  const frame spilled = with_body("12345678");
+  EXPECT_EQ(spilled.body, "");
+  EXPECT_EQ(spilled.whole_body(), "12345678");
 
   const frame dropped = with_body("123456789");
   EXPECT_EQ(dropped.whole_body(), "");
@@ -112,7 +112,7 @@ TEST(stomp_parser, keeps_a_body_in_memory_then_in_a_file_then_not_at_all) {
 TEST(stomp_parser, says_why_a_body_could_not_go_to_a_file_and_reads_the_next_frame) {
   const test::scoped_variable nowhere("TMPDIR", "/dev/null");
   const std::vector<frame> frames =
-      frame_parser({.body = 4, .spooled_body = 8}).parse("MESSAGE\n\n12345\0MESSAGE\n\nnext\0"s);
+      frame_parser({.body = 4, .spilled_body = 8}).parse("MESSAGE\n\n12345\0MESSAGE\n\nnext\0"s);
   ASSERT_EQ(frames.size(), 2);
   EXPECT_THAT(frames[0].flaw, HasSubstr("temporary file: Not a directory"));
   EXPECT_EQ(frames[0].whole_body(), "");

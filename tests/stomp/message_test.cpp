@@ -40,8 +40,8 @@ TEST(a_header, is_packed_if_java_would_mend_it) {
 }
 
 TEST(stomp_message, with_no_body_and_no_length_is_not_taken_for_an_empty_message) {
-  EXPECT_THAT(stomp_message({"MESSAGE"}).gap, HasSubstr("STOMP can't carry"));
-  EXPECT_EQ(stomp_message({.command = "MESSAGE", .sized = true}).gap, "");
+  EXPECT_THAT(stomp_message({"MESSAGE"}).why_incomplete, HasSubstr("STOMP can't carry"));
+  EXPECT_EQ(stomp_message({.command = "MESSAGE", .sized = true}).why_incomplete, "");
 }
 
 TEST(stomp_message, keeps_its_expiry_through_a_retry_but_not_as_a_dead_letter) {

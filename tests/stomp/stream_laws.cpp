@@ -58,7 +58,7 @@ frame sent_and_read(const frame& sent) {
 
 void check_copy(frame arrived) {
   const stomp_message before(std::move(arrived));
-  if (before.gap.empty()) {
+  if (before.why_incomplete.empty()) {
     const stomp_message after(
         sent_and_read(before.send_for({.metadata = before.metadata}, "q", text_encoding::java)));
     require(before.body() == after.body() &&

@@ -373,7 +373,7 @@ void connection::handle_method(amqp_channel_t channel, const amqp_method_t& meth
       return;
     }
     case AMQP_BASIC_RETURN_METHOD:
-      // It comes before its confirmation, which is therefore never believed.
+      // It comes before its confirmation, which is therefore never trusted.
       lose<request_failed>("the queue '" +
                            std::string(view(fields_of<amqp_basic_return_t>(method).routing_key)) +
                            "' was deleted");

@@ -40,10 +40,10 @@ std::string encoded(amqp_basic_properties_t properties) {
 
 envelope packed(std::string_view properties, std::string_view body) {
   const decoded_properties whole(properties);
-  std::array note{number_field(packed_header, std::ssize(properties))};
+  std::array size_header{number_field(packed_header, std::ssize(properties))};
   amqp_basic_properties_t outer = whole.get();
   outer._flags |= AMQP_BASIC_HEADERS_FLAG;
-  outer.headers = table(note);
+  outer.headers = table(size_header);
   return {.properties = encoded(outer), .body = std::string(properties).append(body)};
 }
 
@@ -53,10 +53,11 @@ void unpack(envelope& arrived) {
   }
   const decoded_properties outer(arrived.properties);
   const auto headers = headers_of(outer.get());
-  const auto note = std::ranges::find_if(headers, [](const amqp_table_entry_t& field) {
+  const auto size_header = std::ranges::find_if(headers, [](const amqp_table_entry_t& field) {
     return view(field.key) == packed_header && field.value.kind == AMQP_FIELD_KIND_I64;
   });
-  const auto size = note != headers.end() ? static_cast<std::size_t>(note->value.value.i64) : 0;
+  const auto size =
+      size_header != headers.end() ? static_cast<std::size_t>(size_header->value.value.i64) : 0;
   if (size == 0 || size > arrived.body.size()) {
     return;
   }
@@ -67,7 +68,7 @@ void unpack(envelope& arrived) {
     whole.headers = table(headers_of(inner.get()));
     arrived = {.properties = encoded(whole), .body = arrived.body.substr(size)};
   } catch (const queue_error&) {
-    return;  // The note was somebody else's.
+    return;  // The header was somebody else's.
   }
 }
 

@@ -9,7 +9,7 @@
 
 namespace millrace::detail::amqp {
 
-// Where there can be no marker every flag is believed, or a deadly message would never be found.
+// Where there can be no marker every flag is trusted, or a poison message would never be found.
 restart_marker::restart_marker(connection& link, const endpoint& target, const queue_depth& backlog,
                                std::stop_token abandoned)
     : target_(target), abandoned_(std::move(abandoned)) {
@@ -26,16 +26,16 @@ restart_marker::restart_marker(connection& link, const endpoint& target, const q
   }
   missing_ = link.depth(queue).value_or(queue_depth{}).ready == 0;
   if (missing_ && backlog.ready > 0) {
-    lowest_believed_ = std::numeric_limits<unsigned>::max();
+    lowest_trusted_ = std::numeric_limits<unsigned>::max();
   }
 }
 
 redelivery restart_marker::explain(const amqp_message& arrived) {
   if (arrived.redelivered != redelivery::none) {
-    const bool believed = arrived.has_delivery_count || arrived.priority >= lowest_believed_;
-    return believed ? redelivery::holder_lost : redelivery::unexplained;
+    const bool trusted = arrived.has_delivery_count || arrived.priority >= lowest_trusted_;
+    return trusted ? redelivery::holder_lost : redelivery::unexplained;
   }
-  lowest_believed_ = std::min(lowest_believed_, arrived.priority);
+  lowest_trusted_ = std::min(lowest_trusted_, arrived.priority);
   if (std::exchange(missing_, false)) {
     set();
   }

@@ -30,8 +30,8 @@ class restart_marker {
   const endpoint& target_;
   std::stop_token abandoned_;
   bool missing_ = false;
-  /// Flags are believed from this priority up. A queue delivers each priority in its own order.
-  unsigned lowest_believed_ = 0;
+  /// Flags are trusted from this priority up. A queue delivers each priority in its own order.
+  unsigned lowest_trusted_ = 0;
 };
 
 }  // namespace millrace::detail::amqp

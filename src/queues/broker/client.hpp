@@ -38,7 +38,7 @@ class receiver {
   virtual void pause() {}
   virtual void resume() {}
 
-  /// A message with a gap is refused instead, for the broker to keep. What this sends may stay
+  /// An incomplete message is refused instead, for the broker to keep. What this sends may stay
   /// buffered until the next call that waits.
   virtual void acknowledge(std::span<const message_ptr> finished) = 0;
 
@@ -96,7 +96,7 @@ struct broker_timeouts {
   /// A loan this old when its connection is lost may be the cause.
   steady::duration long_loan = std::chrono::minutes(1);
   /// Between two looks at whether the queue is empty.
-  steady::duration inquiry = std::chrono::milliseconds(200);
+  steady::duration drain_check = std::chrono::milliseconds(200);
   backoff reconnect{.first = std::chrono::milliseconds(100), .longest = std::chrono::seconds(5)};
 };
 

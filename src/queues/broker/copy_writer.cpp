@@ -101,8 +101,8 @@ copy_outcome copy_writer::set_aside(const message_copy& whole) {
       if (!store_parts(whole, count)) {
         return copy_outcome::refused;
       }
-      const std::string fate = " is kept as a dead letter in " + std::to_string(count) + " parts: ";
-      target_.options.log((subject + fate).append(why));
+      const std::string kept = " is kept as a dead letter in " + std::to_string(count) + " parts: ";
+      target_.options.log((subject + kept).append(why));
       return copy_outcome::set_aside;
     } catch (const message_too_large&) {
       continue;
@@ -119,14 +119,14 @@ bool copy_writer::store_parts(const message_copy& whole, std::size_t count) {
   const std::string why = too_large_reason(whole, target_);
   const retry_metadata dead = whole.metadata.after(
       {.outcome = verdict::dead_letter, .reason = earlier.empty() ? why : earlier + "; " + why});
-  const std::string letter = unique_id();
+  const std::string group_id = unique_id();
   for (std::size_t index = 0; index < count; ++index) {
     message_copy part{.original = whole.original,
                       .metadata = dead,
                       .to = queue_role::dead,
                       .body = body.substr(std::min(index * length, body.size()), length)};
     part.metadata.attempt = whole.original->metadata.attempt;
-    part.metadata.part = {.letter = letter, .index = index, .count = count};
+    part.metadata.part = {.group_id = group_id, .index = index, .count = count};
     if (!publish({&part, 1}).front()) {
       return false;
     }

@@ -15,7 +15,7 @@ class part_collector {
  public:
   /// Returns the whole body once every part of it has been added.
   std::optional<std::string> add(const body_part& part, std::string piece) {
-    std::map<std::size_t, std::string>& pieces = letters_[part.letter];
+    std::map<std::size_t, std::string>& pieces = letters_[part.group_id];
     pieces.emplace(part.index, std::move(piece));
     if (pieces.size() < part.count) {
       return std::nullopt;
@@ -24,7 +24,7 @@ class part_collector {
     for (const auto& [index, each] : pieces) {
       body += each;
     }
-    letters_.erase(part.letter);
+    letters_.erase(part.group_id);
     return body;
   }
 
@@ -37,9 +37,9 @@ message_copy unchanged(const message_ptr& letter) {
   return {.original = letter, .metadata = letter->metadata, .to = queue_role::dead};
 }
 
-/// The stub of a message with a gap has nothing in it to run.
+/// The stub of an incomplete message has nothing in it to run.
 bool can_run_as_it_is(const received_message& letter) {
-  return letter.gap.empty() && !letter.metadata.part;
+  return letter.why_incomplete.empty() && !letter.metadata.part;
 }
 
 }  // namespace
@@ -61,33 +61,33 @@ void list_dead_letters(const dead_letter_cursor& run,
 }
 
 std::uint64_t retry_dead_letters(const dead_letter_cursor& run, const broker_client& client) {
-  std::uint64_t revived = 0;
+  std::uint64_t requeued = 0;
   part_collector parts;
   std::set<std::string> superseded;
   copy_writer writer(client);
 
-  const auto revive = [](const message_ptr& letter) {
+  const auto requeue = [](const message_ptr& letter) {
     return can_run_as_it_is(*letter)
-               ? message_copy{.original = letter, .metadata = letter->metadata.revived()}
+               ? message_copy{.original = letter, .metadata = letter->metadata.requeued()}
                : unchanged(letter);
   };
   const auto count_or_reassemble = [&](const message_ptr& letter) {
     const std::optional<body_part>& part = letter->metadata.part;
     if (!part) {
-      revived += can_run_as_it_is(*letter) ? 1U : 0U;
+      requeued += can_run_as_it_is(*letter) ? 1U : 0U;
     } else if (auto body = parts.add(*part, letter->body())) {
       const message_copy whole{
-          .original = letter, .metadata = letter->metadata.revived(), .body = std::move(body)};
+          .original = letter, .metadata = letter->metadata.requeued(), .body = std::move(body)};
       if (writer.store_whole(whole)) {
-        superseded.insert(part->letter);
-        ++revived;
+        superseded.insert(part->group_id);
+        ++requeued;
       }
     }
   };
   const auto unless_superseded = [&](const message_ptr& letter) {
     const std::optional<body_part>& part = letter->metadata.part;
-    return part && superseded.contains(part->letter) ? std::nullopt
-                                                     : std::optional(unchanged(letter));
+    return part && superseded.contains(part->group_id) ? std::nullopt
+                                                       : std::optional(unchanged(letter));
   };
   const auto remove_superseded = [&] {
     if (!superseded.empty()) {
@@ -96,13 +96,13 @@ std::uint64_t retry_dead_letters(const dead_letter_cursor& run, const broker_cli
   };
 
   try {
-    run({.replace = revive, .replaced = count_or_reassemble});
+    run({.replace = requeue, .replaced = count_or_reassemble});
   } catch (const queue_error&) {
     remove_superseded();
     throw;
   }
   remove_superseded();
-  return revived;
+  return requeued;
 }
 
 }  // namespace millrace::detail

@@ -35,7 +35,7 @@ struct received_message {
   std::string subscription;
   redelivery redelivered = redelivery::none;
   /// Unless empty, why only the broker has the whole message, so that no copy can replace it.
-  std::string gap;
+  std::string why_incomplete;
 };
 
 using message_ptr = std::shared_ptr<const received_message>;

@@ -50,12 +50,12 @@ void prefetch_window::abandon(const received_message& unwanted) {
   if (unwanted.source != queue_role::main) {
     return;
   }
-  prefetch_subscription& lender = subscriptions_.at(unwanted.subscription);
-  --lender.loans;
+  prefetch_subscription& owner = subscriptions_.at(unwanted.subscription);
+  --owner.loans;
   --loans_;
-  if (lender.state == phase::cancelled) {
+  if (owner.state == phase::cancelled) {
     --cancelled_;
-    if (lender.loans == 0) {
+    if (owner.loans == 0) {
       subscriptions_.erase(unwanted.subscription);
     }
   }
@@ -65,10 +65,10 @@ void prefetch_window::collect() {
   for (message_ptr& each : link_.take()) {
     if (each->source == queue_role::main) {
       // A message may come after its subscription was cancelled and forgotten.
-      prefetch_subscription& lender = subscriptions_[each->subscription];
-      ++lender.loans;
+      prefetch_subscription& owner = subscriptions_[each->subscription];
+      ++owner.loans;
       ++loans_;
-      cancelled_ += lender.state == phase::cancelled ? 1 : 0;
+      cancelled_ += owner.state == phase::cancelled ? 1 : 0;
     }
     arrivals_.push_back(std::move(each));
   }
@@ -116,9 +116,9 @@ void prefetch_window::remove_closing() {
   }
   std::vector<message_ptr> sendable;
   for (message_ptr& each : std::exchange(finished_, {})) {
-    const auto lender = subscriptions_.find(each->subscription);
-    const bool must_wait = lender != subscriptions_.end() &&
-                           lender->second.state == phase::closing && lender->second.loans > 0;
+    const auto owner = subscriptions_.find(each->subscription);
+    const bool must_wait = owner != subscriptions_.end() && owner->second.state == phase::closing &&
+                           owner->second.loans > 0;
     (must_wait ? finished_ : sendable).push_back(std::move(each));
   }
   link_.acknowledge(sendable);

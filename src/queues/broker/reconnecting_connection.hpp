@@ -23,7 +23,8 @@ template <class Link>
 class reconnecting_connection {
  public:
   explicit reconnecting_connection(std::function<std::unique_ptr<Link>()> connect)
-      : connect_(std::move(connect)), keeper_([this](std::stop_token stop) { keep_alive(stop); }) {}
+      : connect_(std::move(connect)),
+        heartbeat_thread_([this](std::stop_token stop) { keep_alive(stop); }) {}
 
   void use(const std::function<void(Link&)>& action) {
     const std::scoped_lock lock(mutex_);
@@ -91,7 +92,7 @@ class reconnecting_connection {
   std::mutex mutex_;
   std::condition_variable_any connected_;
   std::unique_ptr<Link> link_;  // Guarded by mutex_.
-  std::jthread keeper_;
+  std::jthread heartbeat_thread_;
 };
 
 }  // namespace millrace::detail

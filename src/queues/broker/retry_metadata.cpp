@@ -16,10 +16,10 @@ constexpr const char* reason_header = "millrace_reason";
 constexpr const char* part_header = "millrace_part";
 
 /// Marks a suspect as poison. Workers of every release look for these very words.
-constexpr std::string_view poison_mark =
+constexpr std::string_view poison_sentinel =
     "its worker died, or lost its connection, while running this message and no other";
 
-/// From "letter/index/count".
+/// From "group_id/index/count".
 std::optional<body_part> read_part(std::string_view text) {
   const std::size_t first = text.find('/');
   const std::size_t last = text.rfind('/');
@@ -28,7 +28,8 @@ std::optional<body_part> read_part(std::string_view text) {
   if (first == last || !index || !count || *index >= *count) {
     return std::nullopt;
   }
-  return body_part{.letter = std::string(text.substr(0, first)), .index = *index, .count = *count};
+  return body_part{
+      .group_id = std::string(text.substr(0, first)), .index = *index, .count = *count};
 }
 
 unsigned next(unsigned attempt) {
@@ -77,7 +78,7 @@ header_map retry_metadata::as_headers() const {
     headers.emplace(reason_header, reason);
   }
   if (part) {
-    headers.emplace(part_header, part->letter + "/" + std::to_string(part->index) + "/" +
+    headers.emplace(part_header, part->group_id + "/" + std::to_string(part->index) + "/" +
                                      std::to_string(part->count));
   }
   return headers;
@@ -101,11 +102,11 @@ retry_metadata retry_metadata::after_crash() const {
 }
 
 retry_metadata retry_metadata::as_poison() const {
-  return {.id = id, .attempt = attempt, .suspect = true, .reason = std::string(poison_mark)};
+  return {.id = id, .attempt = attempt, .suspect = true, .reason = std::string(poison_sentinel)};
 }
 
 bool retry_metadata::poison() const {
-  return suspect && reason == poison_mark;
+  return suspect && reason == poison_sentinel;
 }
 
 void require_unreserved(const header_map& headers) {

@@ -14,7 +14,7 @@ inline constexpr std::string_view reserved_prefix = "millrace_";
 
 /// Names one piece of a dead letter that was too large for the broker to store whole.
 struct body_part {
-  std::string letter{};  ///< The same in all its parts, and in no other's.
+  std::string group_id{};  ///< The same in all its parts, and in no other's.
   std::size_t index = 0;
   std::size_t count = 0;
 };
@@ -44,7 +44,7 @@ struct retry_metadata {
   [[nodiscard]] bool poison() const;
 
   /// That of a dead letter that is made ready again.
-  [[nodiscard]] retry_metadata revived() const { return {.id = id}; }
+  [[nodiscard]] retry_metadata requeued() const { return {.id = id}; }
 };
 
 /// Throws queue_error if a sender's header would be taken for one of ours.

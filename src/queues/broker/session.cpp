@@ -197,15 +197,16 @@ void session::receive(const message_ptr& arrived) {
     if (const auto receipt = quarantine_.claim(*arrived)) {
       loans_.emplace(*receipt, loan{arrived, arrived->metadata});
     } else {
-      record_crash(quarantine::evict(arrived, flagged && history_.redeliveries.charges(*arrived)));
+      record_crash(
+          quarantine::evict(arrived, flagged && history_.redeliveries.counts_as_crash(*arrived)));
     }
-  } else if (arrived->source == queue_role::delayed && arrived->gap.empty()) {
+  } else if (arrived->source == queue_role::delayed && arrived->why_incomplete.empty()) {
     if (!closing_) {  // Or each acknowledgement would bring another.
       republisher_.submit({.original = arrived, .metadata = arrived->metadata});
     }
   } else if (!flagged || !defect_of(*arrived).empty()) {
     lend(arrived, arrived->metadata);
-  } else if (history_.redeliveries.charges(*arrived)) {
+  } else if (history_.redeliveries.counts_as_crash(*arrived)) {
     record_crash({.original = arrived, .metadata = arrived->metadata.after_crash()});
   } else {
     // A copy starts the broker's own count of deliveries afresh.
@@ -227,7 +228,7 @@ void session::lend(const message_ptr& original, retry_metadata metadata) {
 
 void session::replace(loan ended, const settlement& how) {
   message_copy copy{.original = std::move(ended.original), .metadata = ended.metadata.after(how)};
-  if (!copy.original->gap.empty()) {
+  if (!copy.original->why_incomplete.empty()) {
     copy.to = queue_role::dead;
     copy.metadata.reason = defect_of(*copy.original);
   } else if (how.outcome == verdict::dead_letter) {
@@ -297,8 +298,8 @@ bool session::can_deliver() const {
 }
 
 std::string session::defect_of(const received_message& original) const {
-  if (!original.gap.empty()) {
-    return original.gap;
+  if (!original.why_incomplete.empty()) {
+    return original.why_incomplete;
   }
   const endpoint& target = client_.target;
   const bool poison = original.metadata.poison();

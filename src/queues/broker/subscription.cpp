@@ -73,15 +73,15 @@ class broker_subscription final : public subscription {
     return session_ && isolated_.value_or(false);
   }
 
-  // Asking the broker takes round trips, so this starts an inquiry and a later call gets the
+  // Asking the broker takes round trips, so this starts a check and a later call gets the
   // answer.
   bool drained() override {
     const std::scoped_lock lock(mutex_);
     if (std::exchange(drained_, false)) {
       return true;
     }
-    if (steady::now() >= next_inquiry_) {
-      next_inquiry_ = steady::now() + client_.timeouts.inquiry;
+    if (steady::now() >= next_drain_check_) {
+      next_drain_check_ = steady::now() + client_.timeouts.drain_check;
       asked_.drained = true;
       alert();
     }
@@ -284,7 +284,7 @@ class broker_subscription final : public subscription {
   std::unordered_set<std::uint64_t> stale_;
   std::optional<bool> isolated_;
   bool drained_ = false;
-  steady::time_point next_inquiry_;
+  steady::time_point next_drain_check_;
   std::exception_ptr failure_;
 
   std::thread thread_;

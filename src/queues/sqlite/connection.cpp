@@ -84,7 +84,7 @@ void connection::require_intact() {
     // This makes a moved file whole, and keeps its log from whatever file takes its place.
     ignoring_failure([this] {
       std::ignore = poll_for(checkpoint_timeout, [this] {
-        return !guard_.log_is_stranded() ||
+        return !guard_.log_is_orphaned() ||
                db_->checkpoint(checkpoint_mode::truncate, checkpoint_timeout);
       });
     });

@@ -21,8 +21,8 @@ namespace millrace::detail::sqlite {
 class connection {
  public:
   enum class purpose {
-    work,    ///< Has precedence over the others, and may use up the disk reserve.
-    upkeep,  ///< May use up the disk reserve.
+    work,         ///< Has precedence over the others, and may use up the disk reserve.
+    maintenance,  ///< May use up the disk reserve.
     push,
   };
 

@@ -38,7 +38,7 @@ file_guard::file_guard(main_file& files, const queue_options& options) : files_(
     throw empty_file_error(files_.database().path());
   }
   unopened_log_.reset();
-  sound_.reset();
+  last_good_.reset();
   files_.unlock(lock_level::none);
 }
 
@@ -78,19 +78,19 @@ void file_guard::check() {
   check_pair();
 }
 
-bool file_guard::log_is_stranded() {
+bool file_guard::log_is_orphaned() {
   if (!files_.has_index() || !files_.database().still_open() || !files_.log().still_open()) {
     return false;
   }
   // Another program may have begun a new log in the place of ours, and copied it into the file.
   std::error_code no_file;
   const bool has_new_log = std::filesystem::file_size(files_.log_path(), no_file) > 0 && !no_file;
-  const bool parted = !files_.database().in_place() || (!files_.log().in_place() && !has_new_log);
-  return parted && fault_in(take_snapshot()).empty();
+  const bool unlinked = !files_.database().in_place() || (!files_.log().in_place() && !has_new_log);
+  return unlinked && fault_in(take_snapshot()).empty();
 }
 
 void file_guard::check_pair() {
-  if (sound_ == take_snapshot()) {
+  if (last_good_ == take_snapshot()) {
     return;
   }
   while (true) {
@@ -103,8 +103,8 @@ void file_guard::check_pair() {
     if (!fault.empty()) {
       throw file_error(files_.database().path(), fault);
     }
-    sound_ = now;
-    index_before_sound_ = index;
+    last_good_ = now;
+    index_before_last_good_ = index;
     return;
   }
 }
@@ -141,13 +141,13 @@ std::string file_guard::fault_in(const snapshot& now) {
 // An empty log has no token to disagree with. But no token changes without a commit, bar one that
 // is about to be made.
 bool file_guard::overwritten_since_last_check(const snapshot& now) {
-  if (!sound_ || !files_.has_index() || now.log != log_header{}) {
+  if (!last_good_ || !files_.has_index() || now.log != log_header{}) {
     return false;
   }
-  const std::uint64_t known = sound_->stamp.token;
+  const std::uint64_t known = last_good_->stamp.token;
   const bool succeeds = now.stamp.phase == phase::starting && now.stamp.previous == known;
   return now.stamp.token != known && !succeeds &&
-         files_.index().state().header == index_before_sound_.header;
+         files_.index().state().header == index_before_last_good_.header;
 }
 
 const file_handle* file_guard::log() {

@@ -28,7 +28,7 @@ class file_guard {
 
   /// Whether the database or its log has lost its name, so that nobody will put the two together
   /// again unless this connection does, and that is safe.
-  [[nodiscard]] bool log_is_stranded();
+  [[nodiscard]] bool log_is_orphaned();
 
  private:
   struct snapshot {
@@ -49,8 +49,8 @@ class file_guard {
   std::optional<file_handle> unopened_log_;  // Until SQLite opens it.
 
   // From the last check that passed.
-  std::optional<snapshot> sound_;
-  wal_index::log_state index_before_sound_;
+  std::optional<snapshot> last_good_;
+  wal_index::log_state index_before_last_good_;
 };
 
 }  // namespace millrace::detail::sqlite

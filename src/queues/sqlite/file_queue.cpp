@@ -182,7 +182,7 @@ class file_queue final : public queue {
 
   // In batches, which keep the log short and let other writers in. It goes once through the ids
   // that were there at the start, so it ends even while workers make more dead letters.
-  std::uint64_t clear_dead(const char* disposal) {
+  std::uint64_t clear_dead(const char* move_or_delete) {
     session& own = own_session();
     std::unique_lock lock(own.mutex);
     database& db = own.checked_db();
@@ -195,9 +195,9 @@ class file_queue final : public queue {
       try {
         std::int64_t end = 0;
         std::int64_t count = 0;
-        own.file->write(purpose::upkeep, database::default_timeout, [&] {
+        own.file->write(purpose::maintenance, database::default_timeout, [&] {
           end = end_of_dead_batch(db, after, last, bytes);
-          db.run(disposal, after, end);
+          db.run(move_or_delete, after, end);
           count = db.run("DELETE FROM dead WHERE id > ? AND id <= ?", after, end);
         });
         after = end;

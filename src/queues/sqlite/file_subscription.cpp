@@ -35,7 +35,7 @@ file_subscription::file_subscription(const std::filesystem::path& file, std::siz
     : options_(std::move(options)),
       file_(open_queue_file(file, options_)),
       workers_(file_->file()),
-      self_(workers_.enrol()),
+      self_(workers_.register_worker()),
       window_(window) {}
 
 std::vector<delivery> file_subscription::exchange(std::span<const settlement> settled,

@@ -51,14 +51,14 @@ delivery delivery_from(const rows& row, std::size_t body_limit) {
 }
 
 /// Gives a message that `worker` holds the row of its next state, unless it is finished.
-void enter_next_state(database& db, std::int64_t worker, std::int64_t id, const settlement& terms) {
-  switch (terms.outcome) {
+void enter_next_state(database& db, std::int64_t worker, std::int64_t id, const settlement& how) {
+  switch (how.outcome) {
     case verdict::acknowledge:
       break;
     case verdict::retry: {
       const std::int64_t now = wall_time();
       const std::int64_t delay =
-          std::chrono::ceil<std::chrono::milliseconds>(terms.delay.length()).count();
+          std::chrono::ceil<std::chrono::milliseconds>(how.delay.length()).count();
       // The clock was rounded down, and a retry must not come early.
       const std::int64_t due = delay == 0 ? now : now + 1 + delay;
       db.run(
@@ -69,7 +69,7 @@ void enter_next_state(database& db, std::int64_t worker, std::int64_t id, const 
     }
     case verdict::dead_letter:
       db.run("REPLACE INTO dead SELECT id, attempt, ? FROM in_flight WHERE id = ? AND worker = ?",
-             terms.reason, id, worker);
+             how.reason, id, worker);
       break;
     case verdict::give_back:
       db.run(
@@ -98,10 +98,10 @@ void for_each_run(std::vector<std::int64_t>& ids, Visit visit) {
 void settle(database& db, std::int64_t worker, std::span<const loan_outcome> outcomes) {
   std::vector<std::int64_t> ended;
   std::vector<std::int64_t> finished;
-  for (const auto& [id, terms] : outcomes) {
-    enter_next_state(db, worker, id, terms);
+  for (const auto& [id, how] : outcomes) {
+    enter_next_state(db, worker, id, how);
     ended.push_back(id);
-    if (terms.outcome == verdict::acknowledge) {
+    if (how.outcome == verdict::acknowledge) {
       finished.push_back(id);
     }
   }

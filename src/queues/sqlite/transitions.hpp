@@ -15,7 +15,7 @@ namespace millrace::detail::sqlite {
 
 struct loan_outcome {
   std::int64_t id;  ///< The message's.
-  settlement terms;
+  settlement how;
 };
 
 /// Ends these loans, apart from any that has passed from `worker` to another.

@@ -18,7 +18,7 @@ worker_liveness::~worker_liveness() {
   }
 }
 
-std::int64_t worker_liveness::enrol() {
+std::int64_t worker_liveness::register_worker() {
   const auto [first, count] = lock_ranges::workers;
   std::random_device entropy;
   const byte_range id{.start = first +

@@ -24,7 +24,7 @@ class worker_liveness {
   ~worker_liveness();
 
   /// Becomes a worker that lives until this object is destroyed, and returns its id. Call it once.
-  [[nodiscard]] std::int64_t enrol();
+  [[nodiscard]] std::int64_t register_worker();
 
   /// An id is never used again, so the answer false is final.
   [[nodiscard]] bool is_alive(std::int64_t worker) const;

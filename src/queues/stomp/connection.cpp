@@ -41,7 +41,7 @@ connection::connection(const endpoint& target, const connection_options& options
     : broker_(target.name()),
       timeout_(timeout_for(target.address, options)),
       transport_(target, steady::now() + connect_timeout(target.address), options.abandoned),
-      parser_({.body = options.body_in_memory, .spooled_body = longest_stomp_body}) {
+      parser_({.body = options.body_in_memory, .spilled_body = longest_stomp_body}) {
   log_in(target.address, options.heartbeats);
 }
 

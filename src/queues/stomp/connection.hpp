@@ -28,7 +28,7 @@ struct connection_options {
   bool heartbeats = false;
   /// Whether a request has no timeout while heartbeats come, as they do from a full broker.
   bool waits_for_room = false;
-  /// A longer body is spooled.
+  /// A longer body is spilled.
   std::size_t body_in_memory = std::size_t{1} << 20U;
   std::stop_token abandoned{};
 };

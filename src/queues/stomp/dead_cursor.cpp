@@ -28,7 +28,7 @@ std::vector<frame> next_letters(connection& link, const std::string& id, const s
 
 /// One that fails this was put there by somebody else.
 void require_copyable(const stomp_message& letter) {
-  if (!letter.gap.empty() && !letter.is_stub()) {
+  if (!letter.why_incomplete.empty() && !letter.is_stub()) {
     throw queue_error("can't read the dead letter " + letter.metadata.id + ": " + letter.flaw());
   }
 }

@@ -66,7 +66,7 @@ std::string_view frame::header(std::string_view name) const {
 
 std::string frame::whole_body() const {
   try {
-    return spooled ? spooled->contents() : body;
+    return spilled ? spilled->contents() : body;
   } catch (const std::system_error&) {
     throw queue_error("can't read a large message back from its temporary file");
   }
@@ -251,9 +251,9 @@ void frame_parser::add_to_body(std::string_view bytes) {
   if (body_dropped_) {
     return;
   }
-  if (frame_.body_size <= limits_.spooled_body) {
+  if (frame_.body_size <= limits_.spilled_body) {
     try {
-      spill_file& file = frame_.spooled ? *frame_.spooled : frame_.spooled.emplace("its body");
+      spill_file& file = frame_.spilled ? *frame_.spilled : frame_.spilled.emplace("its body");
       file.append(std::exchange(frame_.body, {}));
       file.append(bytes);
       return;
@@ -262,9 +262,9 @@ void frame_parser::add_to_body(std::string_view bytes) {
     }
   }
   note_flaw("its body is larger than " +
-            std::to_string(std::max(limits_.body, limits_.spooled_body)) + " bytes");
+            std::to_string(std::max(limits_.body, limits_.spilled_body)) + " bytes");
   frame_.body = {};
-  frame_.spooled.reset();
+  frame_.spilled.reset();
   body_dropped_ = true;
 }
 

@@ -25,7 +25,7 @@ struct frame {
 
   // Only the parser sets the rest.
   std::uint64_t body_size = 0;          ///< As it arrived, whether or not it was kept.
-  std::optional<spill_file> spooled{};  ///< Stands in for a body that is too large for memory.
+  std::optional<spill_file> spilled{};  ///< Stands in for a body that is too large for memory.
   std::string flaw{};                   ///< Unless empty, why a part of the frame is missing.
 
   /// Empty if there is no such header.
@@ -41,7 +41,7 @@ struct frame {
 struct frame_limits {
   std::size_t headers = std::size_t{1} << 20U;  ///< Bytes of all the header lines together.
   std::size_t body = std::size_t{1} << 20U;     ///< Bytes of a body that is kept in memory.
-  std::size_t spooled_body = 0;                 ///< Bytes of one that is kept in a file instead.
+  std::size_t spilled_body = 0;                 ///< Bytes of one that is kept in a file instead.
 };
 
 /// The stream is not STOMP, or the next frame can't be found in it.

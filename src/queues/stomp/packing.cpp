@@ -26,8 +26,8 @@ constexpr auto obeyed_prefixes = std::to_array<std::string_view>({"AMQ_", "JMS"}
 
 /// A character beyond U+FFFF lasts only until the broker reads the property back from its store.
 bool is_clean(std::string_view text) {
-  const auto is_spoilt = [](unsigned char c) { return c == '\0' || c == '\r' || c >= 0xF0; };
-  return std::ranges::none_of(text, is_spoilt) && utf8::is_valid(text);
+  const auto is_altered = [](unsigned char c) { return c == '\0' || c == '\r' || c >= 0xF0; };
+  return std::ranges::none_of(text, is_altered) && utf8::is_valid(text);
 }
 
 /// The broker makes a destination of a reply-to, and gives only the plainest back unchanged.
@@ -55,16 +55,16 @@ std::string piece_name(std::size_t index) {
 // name gets a dot before it, since even a frame can't have every name.
 header_map packed(const header_map& headers) {
   header_map plain;
-  frame parcel{"PACKED"};
+  frame container{"PACKED"};
   for (const auto& [name, value] : headers) {
     if (plain.size() < most_plain_headers && travels_as_is(name, value)) {
       plain.emplace(name, value);
     } else {
-      parcel.headers.emplace("." + name, value);
+      container.headers.emplace("." + name, value);
     }
   }
-  if (!parcel.headers.empty()) {
-    const std::string hex = to_hex(encode(parcel));
+  if (!container.headers.empty()) {
+    const std::string hex = to_hex(encode(container));
     for (std::size_t index = 0; index * piece_size < hex.size(); ++index) {
       plain.emplace(piece_name(index), hex.substr(index * piece_size, piece_size));
     }
@@ -82,8 +82,8 @@ header_map take_packed(header_map& arrived) {
     return headers;
   }
   try {
-    for (frame& parcel : frame_parser({}).parse(from_hex(hex))) {
-      for (auto& [name, value] : parcel.headers) {
+    for (frame& container : frame_parser({}).parse(from_hex(hex))) {
+      for (auto& [name, value] : container.headers) {
         headers.emplace(name.substr(1), std::move(value));
       }
     }

@@ -44,12 +44,13 @@ class stomp_receiver final : public receiver {
 
   // An exclusive subscription with no room holds up all delivery from the queue.
   void pause() override {
-    brake_ = link_.subscribe(destination_of(target_.queue), 0, {{"activemq.exclusive", "true"}});
+    pausing_subscription_ =
+        link_.subscribe(destination_of(target_.queue), 0, {{"activemq.exclusive", "true"}});
     await_dispatched();
   }
 
   void resume() override {
-    link_.unsubscribe(brake_);
+    link_.unsubscribe(pausing_subscription_);
     link_.flush();
   }
 
@@ -57,7 +58,8 @@ class stomp_receiver final : public receiver {
     for (const message_ptr& each : finished) {
       const std::string& ack = stomp_message::of(each).ack();
       // After a NACK the broker moves the message to its own dead-letter queue.
-      link_.send(each->gap.empty() ? acknowledgement(ack) : frame{"NACK", {{"id", ack}}});
+      link_.send(each->why_incomplete.empty() ? acknowledgement(ack)
+                                              : frame{"NACK", {{"id", ack}}});
       if (each->source != queue_role::main) {
         end_side_loan(each->subscription);
       }
@@ -174,7 +176,7 @@ class stomp_receiver final : public receiver {
 
   const endpoint& target_;
   connection link_;
-  std::string brake_;
+  std::string pausing_subscription_;
 
   std::map<std::string, side_subscription, std::less<>> sides_;
   std::string due_delayed_;

@@ -106,8 +106,8 @@ stomp_message::stomp_message(frame arrived, queue_role from) : frame_(std::move(
         "or an empty text, which looks the same";
   }
   if (!frame_.flaw.empty()) {
-    gap = "only its headers are here: " + frame_.flaw +
-          "; the broker keeps the original in ActiveMQ.DLQ, if it was persistent";
+    why_incomplete = "only its headers are here: " + frame_.flaw +
+                     "; the broker keeps the original in ActiveMQ.DLQ, if it was persistent";
   }
 }
 
@@ -130,7 +130,7 @@ frame stomp_message::send_for(const message_copy& copy, std::string_view queue,
     send.headers.erase("expires");
     send.headers.erase("priority");
   }
-  if (!gap.empty()) {
+  if (!why_incomplete.empty()) {
     return send;
   }
   std::string content = copy.body ? *copy.body : body();

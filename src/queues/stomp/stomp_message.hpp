@@ -45,10 +45,10 @@ class stomp_message final : public received_message {
   [[nodiscard]] const std::string& ack() const { return ack_; }
   [[nodiscard]] std::string_view pass() const;
 
-  /// What of it is missing, if it has a gap.
+  /// What of it is missing, if it is incomplete.
   [[nodiscard]] const std::string& flaw() const { return frame_.flaw; }
 
-  /// Whether it is the dead copy of a message with a gap, so that it never had a body to lose.
+  /// Whether it is the dead copy of an incomplete message, so that it never had a body to lose.
   [[nodiscard]] bool is_stub() const {
     return !frame_.sized && size == 0 && !metadata.reason.empty();
   }
@@ -56,7 +56,7 @@ class stomp_message final : public received_message {
   /// The frame that adds `copy` of this to `queue`, as the same kind of JMS message.
   ///
   /// A dead letter never expires and has no priority, so that dead letters keep their order. If
-  /// there is a gap it has no body either, and can't be mistaken for the message.
+  /// the message is incomplete, its copy has no body either, and can't be mistaken for it.
   [[nodiscard]] frame send_for(const message_copy& copy, std::string_view queue,
                                text_encoding encoding) const;
 

@@ -36,7 +36,7 @@ class transport::stream {
     }
     connect(address, deadline);
     if (tls_) {
-      shake_hands(*tls_, address.host, deadline);
+      handshake(*tls_, address.host, deadline);
     }
     connected_ = true;
   }
@@ -52,7 +52,7 @@ class transport::stream {
       fail(closed ? "the other end closed it" : failure_.message());
     }
     tls_ ? start_transfers(*tls_) : start_transfers(socket_);
-    run(std::min(deadline, hasten_tcp_acknowledgement()));
+    run(std::min(deadline, send_quick_ack()));
     if (came_ != 0) {
       acknowledge_at_ = std::min(acknowledge_at_, steady::now() + std::chrono::milliseconds(1));
     }
@@ -73,7 +73,7 @@ class transport::stream {
  private:
   /// ActiveMQ leaves Nagle's algorithm on, so its next frame waits until TCP has acknowledged the
   /// last, which Linux puts off for 40 ms unless we write. Returns when to call this again.
-  steady::time_point hasten_tcp_acknowledgement() {
+  steady::time_point send_quick_ack() {
     if (writing_) {
       acknowledge_at_ = never;
     } else if (steady::now() >= acknowledge_at_) {
@@ -130,8 +130,8 @@ class transport::stream {
     fail(error.message());
   }
 
-  void shake_hands(asio::ssl::stream<tcp::socket&>& tls, std::string host,
-                   steady::time_point deadline) {
+  void handshake(asio::ssl::stream<tcp::socket&>& tls, std::string host,
+                 steady::time_point deadline) {
     SSL* const session = tls.native_handle();
     asio::error_code error;
     if (asio::ip::make_address(host, error); error) {  // Server name indication is for names only.

@@ -70,9 +70,9 @@ TEST_P(fake_copies, one_that_is_too_large_is_a_whole_dead_letter_and_can_be_retr
     EXPECT_EQ(dead_letters(broker).size(), 1);
     broker.set_faults({});
     EXPECT_EQ(broker.retry_dead(), 1);
-    journal revived;
-    drain(broker, revived.recorder());
-    EXPECT_TRUE(revived.bodies() == std::vector{large});
+    journal requeued;
+    drain(broker, requeued.recorder());
+    EXPECT_TRUE(requeued.bodies() == std::vector{large});
     EXPECT_EQ(broker.counts(), nothing);
   }
 }

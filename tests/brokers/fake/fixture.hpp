@@ -6,8 +6,8 @@
 
 #include <gmock/gmock.h>
 
+#include "brokers/captured_log.hpp"
 #include "brokers/fake/fake_broker.hpp"
-#include "brokers/log_book.hpp"
 #include "queues/contract/contract.hpp"
 #include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
@@ -31,7 +31,7 @@ class on_fake_broker : public testing::TestWithParam<bool> {
                {.stall = stall,
                 .close = close,
                 .transit = moment,
-                .inquiry = moment,
+                .drain_check = moment,
                 .reconnect = {.first = moment, .longest = 10 * moment}}) {}
 
   /// A handler that fails the bodies that start with "bad", and adds the others to `done`.
@@ -47,7 +47,7 @@ class on_fake_broker : public testing::TestWithParam<bool> {
   }
 
   journal done;
-  log_book log;
+  captured_log log;
   fake_broker broker;
 };
 

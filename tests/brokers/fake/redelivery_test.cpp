@@ -145,9 +145,9 @@ TEST(redelivery_policy, excuses_what_two_lost_links_held_and_no_more) {
   policy.connection_lost(3, nullptr);
   policy.connection_lost(3, nullptr);
   for (int count = 0; count < 6; ++count) {
-    EXPECT_FALSE(policy.charges(returned));
+    EXPECT_FALSE(policy.counts_as_crash(returned));
   }
-  EXPECT_TRUE(policy.charges(returned));
+  EXPECT_TRUE(policy.counts_as_crash(returned));
 }
 
 TEST(drain_detector, needs_two_empty_looks_in_a_row) {

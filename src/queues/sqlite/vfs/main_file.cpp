@@ -11,12 +11,12 @@
 namespace millrace::detail::sqlite {
 namespace {
 
-/// Locks byte number `mark` of the file sets. False if somebody has locked any other.
-bool is_unanimous(file_handle& file, std::int64_t mark) {
+/// Locks the byte at `offset` in the file sets. False if somebody has locked any other.
+bool lock_only_byte(file_handle& file, std::int64_t offset) {
   const auto [start, length] = lock_ranges::file_sets;
-  return file.try_lock(lock_type::shared, {.start = start + mark}) &&
-         file.locked_by_others({.start = start - 1, .length = mark + 1}) == lock_type::none &&
-         file.locked_by_others({.start = start + mark + 1, .length = length - mark}) ==
+  return file.try_lock(lock_type::shared, {.start = start + offset}) &&
+         file.locked_by_others({.start = start - 1, .length = offset + 1}) == lock_type::none &&
+         file.locked_by_others({.start = start + offset + 1, .length = length - offset}) ==
              lock_type::none;
 }
 
@@ -123,14 +123,14 @@ void main_file::announce_file_set() {
   for (const file_handle* each : {&database_, &log(), &index().file()}) {
     hash = (hash + each->id().inode) * 0x9e3779b97f4a7c15;
   }
-  const auto mark = static_cast<std::int64_t>(hash % lock_ranges::file_sets.length);
-  if (!is_unanimous(database_, mark)) {
+  const auto offset = static_cast<std::int64_t>(hash % lock_ranges::file_sets.length);
+  if (!lock_only_byte(database_, offset)) {
     throw file_error(database_.path(),
                      "the file is in use under another name (by a hard link, a rename or a mount "
                      "of the file alone), or its -wal or -shm file was deleted while in use; end "
                      "the programs that have it open");
   }
-  if (!is_unanimous(index().file(), mark)) {
+  if (!lock_only_byte(index().file(), offset)) {
     throw file_error(database_.path(),
                      "the file was replaced while in use; end the programs that have the earlier "
                      "one open");

@@ -28,7 +28,7 @@ thread_local int depth = 0;
 
 void on_signal(int signal);
 
-bool is_spoken_for(const struct sigaction& action) {
+bool is_set_by_program(const struct sigaction& action) {
   return action.sa_handler != SIG_DFL && action.sa_handler != on_signal;
 }
 
@@ -36,7 +36,7 @@ bool is_spoken_for(const struct sigaction& action) {
 bool start_catching(int signal) {
   struct sigaction action{};
   ::sigaction(signal, nullptr, &action);
-  if (is_spoken_for(action)) {
+  if (is_set_by_program(action)) {
     return false;
   }
   action = {};
@@ -51,10 +51,10 @@ bool restore_default(int signal) {
   usual.sa_handler = SIG_DFL;
   struct sigaction replaced{};
   ::sigaction(signal, &usual, &replaced);
-  if (is_spoken_for(replaced)) {
+  if (is_set_by_program(replaced)) {
     ::sigaction(signal, &replaced, nullptr);
   }
-  return !is_spoken_for(replaced);
+  return !is_set_by_program(replaced);
 }
 
 /// Returns when the process has been stopped and continued.

@@ -16,7 +16,7 @@
 namespace millrace::test {
 
 /// The lines that a queue has logged.
-class log_book {
+class captured_log {
  public:
   /// Options that log here.
   queue_options options() {
