@@ -47,7 +47,8 @@ elseif(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
   unset(man_page)
 else()
   millrace_program(millrace_man_page SOURCES command_line/man_page.cpp LIBRARIES millrace_cli_parts)
-  target_compile_options(millrace_man_page PRIVATE -O0) # It runs once, and <regex> is slow to build.
+  # It runs once, and <regex> is slow to build.
+  target_compile_options(millrace_man_page PRIVATE -O0)
   set(template ${CMAKE_CURRENT_SOURCE_DIR}/command_line/millrace.1.in)
   add_custom_command(OUTPUT ${man_page}
     COMMAND millrace_man_page ${template} ${man_page}
