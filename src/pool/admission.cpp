@@ -57,7 +57,7 @@ void publish(pool_core& pool, ticket claimed, task& work, const task_metadata& m
 // For a task that another pool handed back. Its future may be cancelled at any moment, which
 // releases the place and so lets the pool terminate.
 [[gnu::noinline]] void publish_reposted(pool_core& pool, ticket claimed, task& work,
-                                        const task_metadata& metadata, int priority) {
+                                        task_metadata metadata, int priority) {
   const auto alive = pool.shared_from_this();
   if (task_access::state_of(work)->mark_queued(pool, metadata.weight,
                                                pool.runner.expiry_of(metadata))) {
@@ -67,8 +67,8 @@ void publish(pool_core& pool, ticket claimed, task& work, const task_metadata& m
   }
 }
 
-[[gnu::noinline]] void push_to_backlog(pool_core& pool, ticket claimed, task& work,
-                                       const task_metadata& metadata, int priority) {
+void push_to_backlog(pool_core& pool, ticket claimed, task& work, const task_metadata& metadata,
+                     int priority) {
   scope_exit on_failure([&] {
     future_state* const state = task_access::state_of(work);
     const bool is_ours = state == nullptr || state->withdraw(discard_reason::dropped);
@@ -88,10 +88,9 @@ void publish(pool_core& pool, ticket claimed, task& work, const task_metadata& m
   }
 }
 
-// Builds the task for a ticket, and queues it.
-void enqueue(pool_core& pool, ticket claimed, task_factory factory, task_options options) {
-  task outside_ring;
-  task& work = claimed.in_ring ? pool.queue.task_at(claimed) : outside_ring;
+// Builds the task for a ticket in `work`, and queues it.
+void build_and_publish(pool_core& pool, ticket claimed, task& work, task_factory factory,
+                       task_options options) {
   scope_exit on_failure([&] { abandon(pool, claimed, work, options.weight, outcome::refused); });
   future_state* const created = factory.build_into(work);
   on_failure.dismiss();
@@ -104,6 +103,22 @@ void enqueue(pool_core& pool, ticket claimed, task_factory factory, task_options
     return;
   }
   publish(pool, claimed, work, metadata, options.priority);
+}
+
+[[gnu::noinline, gnu::flatten]] void enqueue_outside_ring(pool_core& pool, std::uint32_t serial,
+                                                          task_factory factory,
+                                                          task_options options) {
+  task work;
+  build_and_publish(pool, {serial, false}, work, factory, options);
+}
+
+void enqueue(pool_core& pool, ticket claimed, task_factory factory, task_options options) {
+  if (claimed.in_ring) [[likely]] {
+    build_and_publish(pool, {claimed.position, true}, pool.queue.task_at(claimed), factory,
+                      options);
+  } else {
+    enqueue_outside_ring(pool, claimed.position, factory, options);
+  }
 }
 
 // Nothing if the pool has shut down.

@@ -60,7 +60,7 @@ bool capacity::has_bytes_for(std::size_t weight) noexcept {
 
 void capacity::cancel(std::size_t bytes) noexcept {
   release_bytes(bytes);
-  advance(cursors_.tail, {.places = -cursor::one_place});
+  cursors_.tail.add_places(-1);
   if (is_watched()) {
     on_watched_cancel_();
   }

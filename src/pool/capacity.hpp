@@ -74,10 +74,10 @@ class capacity {
   void set_limits(std::size_t places, std::size_t byte_budget) noexcept;
 
   /// While it is set, try_take and try_commit fail.
-  void set_slow_path(bool on) noexcept { set_flag(cursors_.tail, cursors::slow_path, on); }
+  void set_slow_path(bool on) noexcept { cursors_.tail.set_flag(cursors::slow_path, on); }
 
   /// A waiter sets this and then looks for room. A thread that makes room then looks at this.
-  void set_watched(bool on) noexcept { set_flag(cursors_.head, cursors::watched, on); }
+  void set_watched(bool on) noexcept { cursors_.head.set_flag(cursors::watched, on); }
   [[nodiscard]] bool is_watched() const noexcept {
     return cursors_.head.load().has(cursors::watched);
   }
@@ -115,7 +115,7 @@ class capacity {
       if (seen.has(cursors::slow_path) || !claim(next)) {
         return false;
       }
-      if (cursors_.tail.compare_exchange_weak(seen, next)) {
+      if (cursors_.tail.compare_exchange(seen, next)) {
         return true;
       }
     }
@@ -130,7 +130,7 @@ class capacity {
   /// Frees what a task held. The caller then looks at is_watched.
   void release(std::size_t weight) noexcept {
     release_bytes(weight);
-    advance(cursors_.head, {.places = cursor::one_place});
+    cursors_.head.add_places(1);
   }
 
   /// The first half of release, for a worker that frees the place as it pops its next task.
@@ -184,10 +184,10 @@ class capacity {
       cursor next{seen.position, seen.places + cursor::one_place};
       const bool is_full = holds_at_least(seen, places_.load() + extra);
       if (is_full || !claim(next)) [[unlikely]] {
-        if (!reload(cursors_.tail, seen)) {
+        if (!cursors_.tail.reload(seen)) {
           return is_full ? result::full : result::slow_path;
         }
-      } else if (cursors_.tail.compare_exchange_weak(seen, next)) {
+      } else if (cursors_.tail.compare_exchange(seen, next)) {
         return result::taken;
       }
     }

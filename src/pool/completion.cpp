@@ -47,7 +47,8 @@ void resume(pool_core& pool, future_state::continuation next) noexcept {
 }
 
 // Waiters are served only once the future is ready, since a callback may look at it.
-void finish(pool_core& pool, claimed_task ended, outcome how, eviction_claim* heir) noexcept {
+void finish(pool_core& pool, const claimed_task& ended, outcome how,
+            eviction_claim* heir) noexcept {
   pool.counters.count(how);
   complete(pool, ended, [&] {
     if (heir == nullptr) {
@@ -61,7 +62,7 @@ void finish(pool_core& pool, claimed_task ended, outcome how, eviction_claim* he
   pool.serve_waiters(lock);
 }
 
-void discard(pool_core& pool, claimed_task unrun, discard_reason reason,
+void discard(pool_core& pool, const claimed_task& unrun, discard_reason reason,
              eviction_claim* heir) noexcept {
   // The callable's destructor, the hook and a continuation run in the task's place, so, like a
   // worker, this thread must not wait for that place.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "port/port.hpp"
 
@@ -8,7 +9,7 @@ namespace millrace::detail {
 
 /// A position in the run queue and a count of places, in one word, so that one compare-and-swap
 /// can move both. Each half wraps round.
-struct alignas(8) cursor {
+struct cursor {
   /// `places` counts in these units, which leaves its two low bits for flags.
   static constexpr std::uint32_t one_place = 4;
 
@@ -19,13 +20,61 @@ struct alignas(8) cursor {
   friend bool operator==(cursor, cursor) = default;
 };
 
-/// The two words that `capacity` and `run_queue` share. The positions belong to the run queue and
-/// the counts to the capacity. Sharing words lets a submitter take a place and a position in one
-/// step, and a worker release a place and take the next task in another.
-///
 /// Every access is sequentially consistent. The pool relies on that wherever one thread moves a
 /// cursor and then reads a flag while another sets the flag and then reads the cursor: at least one
 /// of them sees the other.
+class alignas(port::isolation) atomic_cursor {
+ public:
+  [[nodiscard]] cursor load() const noexcept { return unpack(word_.load()); }
+
+  /// Brings `seen` up to date, and says whether that changed it.
+  bool reload(cursor& seen) const noexcept {
+    const cursor before = std::exchange(seen, load());
+    return seen != before;
+  }
+
+  /// May fail spuriously. On failure it brings `seen` up to date.
+  bool compare_exchange(cursor& seen, cursor next) noexcept {
+    std::uint64_t expected = pack(seen);
+    const bool swapped = word_.compare_exchange_weak(expected, pack(next));
+    seen = unpack(expected);
+    return swapped;
+  }
+
+  void add_places(std::int32_t count) noexcept {
+    word_.fetch_add(pack({.places = static_cast<std::uint32_t>(count) * cursor::one_place}));
+  }
+
+  /// Returns the position before.
+  std::uint32_t add_positions(std::uint32_t count) noexcept {
+    cursor seen = load();
+    while (!compare_exchange(seen, {seen.position + count, seen.places})) {
+    }
+    return seen.position;
+  }
+
+  /// Writes only if the flag changes, since a write takes the cache line from every other thread.
+  void set_flag(std::uint32_t flag, bool on) noexcept {
+    cursor seen = load();
+    while (seen.has(flag) != on && !compare_exchange(seen, {seen.position, seen.places ^ flag})) {
+    }
+  }
+
+ private:
+  // By hand, since a compiler takes an atomic struct through memory, which stalls the processor.
+  static std::uint64_t pack(cursor from) noexcept {
+    return (std::uint64_t{from.places} << 32U) | from.position;
+  }
+  static cursor unpack(std::uint64_t word) noexcept {
+    return {static_cast<std::uint32_t>(word), static_cast<std::uint32_t>(word >> 32U)};
+  }
+
+  port::atomic<std::uint64_t> word_{0};
+};
+
+/// The two words that `capacity` and `run_queue` share. The positions belong to the run queue and
+/// the counts to the capacity. Sharing words lets a submitter take a place and a position in one
+/// step, and a worker release a place and take the next task in another.
 struct cursors {
   /// On the tail: places are given out, and turned into tasks, only under the pool's lock.
   static constexpr std::uint32_t slow_path = 1;
@@ -35,33 +84,9 @@ struct cursors {
   static constexpr std::uint32_t watched = 1;
 
   /// The next position to be claimed, and the places taken, less reservations that were cancelled.
-  alignas(port::isolation) port::atomic<cursor> tail{cursor{}};
+  atomic_cursor tail;
   /// The next position to be popped, and the places that tasks have released.
-  alignas(port::isolation) port::atomic<cursor> head{cursor{}};
+  atomic_cursor head;
 };
-
-/// Adds to a cursor's halves, and returns what it was.
-inline cursor advance(port::atomic<cursor>& word, cursor by) noexcept {
-  cursor seen = word.load();
-  while (
-      !word.compare_exchange_weak(seen, {seen.position + by.position, seen.places + by.places})) {
-  }
-  return seen;
-}
-
-/// Writes only if the flag changes, since a write takes the cache line from every other thread.
-inline void set_flag(port::atomic<cursor>& word, std::uint32_t flag, bool on) noexcept {
-  cursor seen = word.load();
-  while (seen.has(flag) != on &&
-         !word.compare_exchange_weak(seen, {seen.position, seen.places ^ flag})) {
-  }
-}
-
-/// Brings `seen` up to date, and says whether that changed it.
-inline bool reload(const port::atomic<cursor>& word, cursor& seen) noexcept {
-  const cursor before = seen;
-  seen = word.load();
-  return seen != before;
-}
 
 }  // namespace millrace::detail

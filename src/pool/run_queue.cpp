@@ -34,13 +34,13 @@ std::optional<run_queue::ticket> run_queue::claim(std::uint32_t barred_by) noexc
     return std::nullopt;
   }
   if (has_own_order_) {
-    return ticket{advance(cursors_.tail, {.position = 1}).position, false};
+    return ticket{cursors_.tail.add_positions(1), false};
   }
   if (std::uint32_t position = 0; backlog_tickets_ == 0 && try_claim_slot(position)) {
     return ticket{position, true};
   }
   ++backlog_tickets_;
-  set_flag(cursors_.tail, cursors::ring_closed, true);
+  cursors_.tail.set_flag(cursors::ring_closed, true);
   const std::uint32_t earlier = unpositioned_.load(std::memory_order_relaxed);
   unpositioned_.store(earlier + 1, std::memory_order_release);
   return ticket{earlier + tail(), false};
@@ -95,7 +95,7 @@ run_queue::counts run_queue::count() const noexcept {
   const std::scoped_lock lock(mutex_);
   cursor first = cursors_.head.load();
   cursor last = cursors_.tail.load();
-  while (reload(cursors_.head, first)) {
+  while (cursors_.head.reload(first)) {
     last = cursors_.tail.load();
   }
   const std::uint32_t accepted = last.position + unpositioned_.load();
@@ -114,10 +114,10 @@ bool run_queue::try_claim_slot(std::uint32_t& position) noexcept {
   for (cursor seen = cursors_.tail.load();;) {
     position = seen.position;
     if (!ring_.is_vacant(position)) {
-      if (!reload(cursors_.tail, seen)) {
+      if (!cursors_.tail.reload(seen)) {
         return false;
       }
-    } else if (cursors_.tail.compare_exchange_weak(seen, {position + 1, seen.places})) {
+    } else if (cursors_.tail.compare_exchange(seen, {position + 1, seen.places})) {
       return true;
     }
   }
@@ -146,10 +146,10 @@ void run_queue::update_backlog_state(std::size_t tickets_gone) noexcept {
     return;
   }
   if (has_own_order_) {
-    advance(cursors_.head, {.position = static_cast<std::uint32_t>(tickets_gone)});
+    cursors_.head.add_positions(static_cast<std::uint32_t>(tickets_gone));
   } else {
     backlog_tickets_ -= tickets_gone;
-    set_flag(cursors_.tail, cursors::ring_closed, backlog_tickets_ > 0);
+    cursors_.tail.set_flag(cursors::ring_closed, backlog_tickets_ > 0);
   }
 }
 

@@ -96,11 +96,11 @@ class run_queue {
   bool pop_from_ring(entry& into, std::uint32_t released, std::uint32_t barred_by) noexcept {
     for (cursor seen = cursors_.head.load(); !seen.has(barred_by);) {
       if (!ring_.is_published(seen.position)) {
-        if (!reload(cursors_.head, seen)) {
+        if (!cursors_.head.reload(seen)) {
           break;
         }
-      } else if (cursors_.head.compare_exchange_weak(seen,
-                                                     {seen.position + 1, seen.places + released})) {
+      } else if (cursors_.head.compare_exchange(seen,
+                                                {seen.position + 1, seen.places + released})) {
         ring_.take(seen.position, into);
         return true;
       }

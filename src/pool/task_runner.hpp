@@ -50,16 +50,16 @@ class task_runner {
   }
 
   /// Runs the task and destroys its callable. False if it threw.
-  bool run(claimed_task claimed) {
+  bool run(const claimed_task& claimed) {
     return has_task_hooks_ ? run_between_hooks(claimed) : invoke(claimed);
   }
-  [[gnu::noinline]] bool run_timed(claimed_task claimed, const task_metadata& metadata);
+  [[gnu::noinline]] bool run_timed(const claimed_task& claimed, const task_metadata& metadata);
 
   /// Destroys the callable unrun, and tells the future and the hook why.
-  void discard(claimed_task claimed, discard_reason reason) const noexcept;
+  void discard(const claimed_task& claimed, discard_reason reason) const noexcept;
 
   /// Tells the future, or on_error, that the thread ended in the middle of `run`.
-  void report_thread_exit(claimed_task claimed) const noexcept;
+  void report_thread_exit(const claimed_task& claimed) const noexcept;
 
   /// Calls the user's code where it must return. What it throws goes to on_error.
   template <class Hook, class... Arguments>
@@ -76,7 +76,7 @@ class task_runner {
   void report(pool_stats& into) noexcept { timings_.report(into); }
 
  private:
-  bool invoke(claimed_task claimed) const {
+  bool invoke(const claimed_task& claimed) const {
     return claimed.state != nullptr ? claimed.state->execute(stop_token_)
                                     : call_and_report(claimed.work, stop_token_);
   }
@@ -92,7 +92,7 @@ class task_runner {
     }
   }
 
-  [[gnu::noinline]] bool run_between_hooks(claimed_task claimed) const;
+  [[gnu::noinline]] bool run_between_hooks(const claimed_task& claimed) const;
   [[gnu::noinline]] void report_error(const std::exception_ptr& error) const noexcept;
 
   const pool_options& options_;

@@ -22,11 +22,12 @@ class capacity_of_two : public testing::Test {
 };
 
 TEST_F(capacity_of_two, gives_out_exactly_its_places_also_as_the_counts_wrap) {
-  for (const std::uint32_t start : {0U, 0x7FFF'FFFCU, 0xFFFF'FFFCU}) {
+  for (const std::int32_t start : {0, (1 << 29) - 1, -1}) {
     cursors near_wrap;
     capacity wrapping(near_wrap, [] {});
     wrapping.set_limits(2, 1);
-    near_wrap.tail = near_wrap.head = cursor{.places = start};
+    near_wrap.tail.add_places(start);
+    near_wrap.head.add_places(start);
     ASSERT_FALSE(wrapping.holds_more_than(0));
     const grant first = wrapping.reserve(0);
     grant second = wrapping.reserve(0);

@@ -23,7 +23,7 @@ struct numbered_queue {
       : queue(shared, 0, std::move(order)) {}
 
   run_queue::ticket claim() {
-    advance(shared.tail, {.places = cursor::one_place});
+    shared.tail.add_places(1);
     return queue.claim(0).value();
   }
 
@@ -94,8 +94,8 @@ TEST(run_queue, a_skipped_ticket_leaves_it_empty) {
 TEST(run_queue, tells_reservations_from_tasks) {
   numbered_queue tasks;
   tasks.add(2);
-  advance(tasks.shared.tail, {.places = 3 * cursor::one_place});
-  set_flag(tasks.shared.tail, cursors::slow_path, true);
+  tasks.shared.tail.add_places(3);
+  tasks.shared.tail.set_flag(cursors::slow_path, true);
   EXPECT_FALSE(tasks.queue.claim(cursors::slow_path));
   EXPECT_EQ(tasks.queue.count().reserved, 3);
   EXPECT_EQ(tasks.queue.count().unfinished, 2);
@@ -108,9 +108,9 @@ TEST(run_queue, a_pop_releases_a_place_only_if_it_gets_a_task_and_nobody_watches
   entry first;
   entry second;
   ASSERT_TRUE(tasks.queue.try_pop(first));
-  set_flag(tasks.shared.head, cursors::watched, true);
+  tasks.shared.head.set_flag(cursors::watched, true);
   EXPECT_FALSE(tasks.queue.try_pop_and_release(second));
-  set_flag(tasks.shared.head, cursors::watched, false);
+  tasks.shared.head.set_flag(cursors::watched, false);
   EXPECT_EQ(tasks.queue.count().unfinished, 2);
   EXPECT_TRUE(tasks.queue.try_pop_and_release(second));
   EXPECT_FALSE(tasks.queue.try_pop_and_release(first));
