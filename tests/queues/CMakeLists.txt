@@ -13,16 +13,11 @@ millrace_program(unsynced_worker SOURCES unsynced_worker.cpp LIBRARIES millrace_
 
 find_package(SQLite3 REQUIRED)
 millrace_test(queue_tests
-  SOURCES consumer_test.cpp file_contract_test.cpp file_edits_test.cpp file_faults_test.cpp
+  SOURCES file_contract_test.cpp file_edits_test.cpp file_faults_test.cpp
     file_format_test.cpp file_locks_test.cpp file_model_test.cpp file_pairing_test.cpp
     file_sharing_test.cpp system_calls.cpp
   LIBRARIES millrace_queue_contract SQLite::SQLite3)
 add_dependencies(queue_tests unsynced_worker)
-
-if(NOT BUILD_SHARED_LIBS)
-  millrace_test(consumer_scarcity_tests SOURCES scarcity_test.cpp LIBRARIES millrace_queue_rig)
-  target_link_options(consumer_scarcity_tests PRIVATE LINKER:--wrap=_Znwm)
-endif()
 
 if(MILLRACE_BUILD_EXAMPLES)
   target_sources(queue_tests PRIVATE example_test.cpp)

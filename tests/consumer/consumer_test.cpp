@@ -8,9 +8,9 @@
 
 #include <millrace/consumer.hpp>
 
+#include "consumer/memory_queue.hpp"
 #include "queues/backoff.hpp"
 #include "queues/contract/running_consumer.hpp"
-#include "queues/memory_queue.hpp"
 #include "queues/rig/worker_process.hpp"
 
 namespace millrace::test {
