@@ -1,10 +1,11 @@
+#include <memory>
 #include <mutex>
 #include <utility>
-#include <variant>
 
 #include <millrace/consumer.hpp>
 
-#include "consumer/desk.hpp"
+#include "consumer/handler_runner.hpp"
+#include "consumer/inbox.hpp"
 #include "consumer/pull_loop.hpp"
 
 namespace millrace {
@@ -12,11 +13,9 @@ namespace millrace {
 /// What a consumer keeps before, during and after its run.
 class detail::consumer_core {
  public:
-  consumer_core(thread_pool& pool, queue& source, any_handler handle, consumer_options options)
-      : pool_(pool), source_(source), handle_(std::move(handle)), options_(std::move(options)) {
-    if (!std::visit([](const auto& call) { return static_cast<bool>(call); }, handle_)) {
-      throw std::invalid_argument("millrace: the consumer's handler is empty");
-    }
+  consumer_core(thread_pool& pool, queue& source, consuming::any_handler handle,
+                consumer_options options)
+      : pool_(pool), source_(source), runner_(std::move(handle)), options_(std::move(options)) {
     if (options_.max_attempts == 0) {
       throw std::invalid_argument("millrace: max_attempts must be at least 1");
     }
@@ -31,22 +30,29 @@ class detail::consumer_core {
     if (const std::scoped_lock lock(mutex_); std::exchange(has_run_, true)) {
       throw std::logic_error("millrace: a consumer runs only once");
     }
-    const std::stop_callback on_request(stop_request, [this] { desk_->stop(); });
-    pull_loop(pool_, source_, desk_, options_, [this](const consumer_stats& latest) {
-      const std::scoped_lock lock(mutex_);
-      stats_ = latest;
-    }).run();
-    if (const std::exception_ptr failure = desk_->failure()) {
+    const std::stop_callback on_request(stop_request, [this] { stop(); });
+    consuming::pull_loop(pool_, source_, inbox_, runner_, options_,
+                         [this](const consumer_stats& latest) {
+                           const std::scoped_lock lock(mutex_);
+                           stats_ = latest;
+                         })
+        .run();
+    if (const std::exception_ptr failure = inbox_->failure()) {
       std::rethrow_exception(failure);
     }
   }
 
-  desk& front_desk() { return *desk_; }
+  void stop() { inbox_->stop(); }
+
+  void stop_now() {
+    inbox_->stop();
+    runner_.interrupt();
+  }
 
   consumer_stats stats() const {
     const std::scoped_lock lock(mutex_);
     consumer_stats now = stats_;
-    now.running = desk_->running();
+    now.running = inbox_->running();
     return now;
   }
 
@@ -63,9 +69,10 @@ class detail::consumer_core {
 
   thread_pool& pool_;
   queue& source_;
-  const any_handler handle_;
+  consuming::handler_runner runner_;
   const consumer_options options_;
-  const std::shared_ptr<desk> desk_ = std::make_shared<desk>(handle_);
+  // Shared with the pool's tasks and callbacks, which may outlive the consumer.
+  const std::shared_ptr<consuming::inbox> inbox_ = std::make_shared<consuming::inbox>();
 
   mutable std::mutex mutex_;
   // Guarded by mutex_.
@@ -90,11 +97,11 @@ consumer_stats consumer::run(const std::stop_token& stop_request) {
 }
 
 void consumer::stop() {
-  core_->front_desk().stop();
+  core_->stop();
 }
 
 void consumer::stop_now() {
-  core_->front_desk().interrupt();
+  core_->stop_now();
 }
 
 consumer_stats consumer::stats() const {

@@ -1,92 +1,97 @@
 #include "consumer/pull_loop.hpp"
 
 #include <algorithm>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
-#include "queues/backoff.hpp"
-
-namespace millrace::detail {
+namespace millrace::detail::consuming {
 namespace {
 
-/// The longest wait between rounds. It bounds how late the loop notices what gives no signal: a
+/// The longest time between rounds. It bounds how late the loop notices what gives no signal: a
 /// push by another process, a retry that falls due, a pool that was resized or shut down.
-constexpr std::chrono::milliseconds tick{50};
+constexpr std::chrono::milliseconds poll_interval{50};
 
-/// A task reports a moment before the pool frees its place. Waiting that moment out lets one
-/// exchange both settle a message and replace it.
-constexpr std::chrono::milliseconds place_handover{1};
+void count_verdicts(std::span<const settlement> settled, consumer_stats& stats) {
+  for (const settlement& each : settled) {
+    switch (each.outcome) {
+      case verdict::acknowledge:
+        ++stats.done;
+        break;
+      case verdict::retry:
+        ++stats.retried;
+        break;
+      case verdict::dead_letter:
+        ++stats.dead;
+        break;
+      case verdict::give_back:
+        ++stats.given_back;
+        break;
+    }
+  }
+}
 
 }  // namespace
 
-pull_loop::pull_loop(thread_pool& pool, queue& source, std::shared_ptr<desk> at,
-                     const consumer_options& options,
-                     std::function<void(const consumer_stats&)> publish)
+pull_loop::pull_loop(thread_pool& pool, queue& source, const std::shared_ptr<inbox>& messages,
+                     handler_runner& runner, const consumer_options& options, stats_sink publish)
     : pool_(pool),
+      inbox_(*messages),
+      runner_(runner),
       options_(options),
-      desk_(std::move(at)),
       publish_(std::move(publish)),
+      retry_policy_(options),
+      permits_(pool, [messages] { messages->wake(); }),
+      dispatcher_(messages, runner),
       window_(pool.stats().places),
-      subscription_(source.subscribe(window_, [at = desk_] { at->wake(); })) {}
-
-pull_loop::~pull_loop() {
-  // A place left on the desk would stay taken for as long as the consumer lives.
-  leave_line_.request_stop();
-  while (in_line_) {
-    in_line_ = !desk_->collect(clock::now() + tick).place;
-  }
-}
+      subscription_(source.subscribe(window_, [messages] { messages->wake(); })) {}
 
 template <class Step>
 void pull_loop::guarded(Step step) {
   try {
     step();
   } catch (...) {
-    desk_->stop(std::current_exception());
+    inbox_.stop(std::current_exception());
   }
 }
 
 void pull_loop::run() {
-  while (!stopping_ || on_desk_ > 0 || !reports_.empty()) {
-    take_news();
+  while (state_ == state::consuming || !dispatcher_.is_idle()) {
+    wait_for_events();
     guarded([this] { follow_pool(); });
-    guarded([this] { trade(); });
-    guarded([this] { run_suspect_alone(); });
-    places_.clear();
+    guarded([this] { settle_and_fetch(); });
+    guarded([this] { dispatcher_.start_suspect(*subscription_); });
+    permits_.release_unused();
   }
   guarded([this] { subscription_->close(); });
 }
 
 // Nothing here may throw: run must not end while a handler is running.
-void pull_loop::take_news() {
-  const bool wait = !std::exchange(hurry_, false) && reports_.empty();
-  desk::news news =
-      desk_->collect(wait ? std::min(clock::now() + tick, grace_ends_) : clock::time_point{});
+void pull_loop::wait_for_events() {
+  clock::time_point deadline = clock::now() + poll_interval;
+  if (std::exchange(skip_wait_, false) || dispatcher_.has_finished()) {
+    deadline = {};
+  } else if (state_ == state::draining) {
+    deadline = std::min(deadline, grace_ends_);
+  }
+  inbox::events events = inbox_.collect(deadline);
 
-  on_desk_ -= news.reports.size();
-  isolating_ = isolating_ && on_desk_ > 0;
-  reports_.splice(reports_.end(), news.reports);
-  if (news.place) {
-    in_line_ = false;
-    if (*news.place) {
-      guarded([&] { places_.push_back(std::move(*news.place)); });
-    }
+  dispatcher_.finish(std::move(events.finished));
+  guarded([this] { permits_.collect_answer(); });
+  if (state_ == state::consuming && events.stopped_at) {
+    guarded([&] { begin_draining(*events.stopped_at); });
   }
-  if (news.stopped_at && !stopping_) {
-    guarded([&] { begin_stopping(*news.stopped_at); });
-  }
-  if (clock::now() >= grace_ends_) {
-    grace_ends_ = clock::time_point::max();
-    desk_->interrupt();
+  if (state_ == state::draining && clock::now() >= grace_ends_) {
+    state_ = state::interrupted;
+    runner_.interrupt();
   }
 }
 
-void pull_loop::begin_stopping(clock::time_point asked_at) {
-  stopping_ = true;
-  grace_ends_ = options_.grace.after(asked_at);
-  for (const suspect& each : std::exchange(suspects_, {})) {
-    reports_.push_back({{.receipt = each.loan.receipt, .outcome = verdict::give_back}});
-  }
+void pull_loop::begin_draining(clock::time_point stopped_at) {
+  state_ = state::draining;
+  grace_ends_ = options_.grace.after(stopped_at);
+  dispatcher_.give_back_unstarted();
+  permits_.cancel_request();
   subscription_->set_window(0);
 }
 
@@ -95,174 +100,109 @@ void pull_loop::follow_pool() {
   if (now < next_look_at_pool_) {
     return;
   }
-  next_look_at_pool_ = now + tick;
+  next_look_at_pool_ = now + poll_interval;
   const pool_stats pool = pool_.stats();
-  if (pool.state == pool_state::stopping) {
-    desk_->interrupt();
-  } else if (pool.state != pool_state::running) {
-    desk_->stop();
+  if (pool.state != pool_state::running) {
+    inbox_.stop();
+    if (pool.state == pool_state::stopping) {
+      runner_.interrupt();
+    }
   } else if (pool.places == unbounded) {
     throw std::invalid_argument("millrace: a consumer's pool was resized to be unbounded");
-  } else if (pool.places != window_ && !stopping_) {
+  } else if (pool.places != window_ && state_ == state::consuming) {
     window_ = pool.places;
     subscription_->set_window(window_);
   }
 }
 
-// A finished task frees its place before its message is settled, so free places alone would let
-// the consumer hold too many.
-std::size_t pull_loop::room() const {
-  if (stopping_ || isolating_ || !suspects_.empty()) {
-    return 0;
-  }
-  return window_ - std::min(window_, on_desk_);
-}
-
-void pull_loop::trade() {
-  std::list<report> reports = std::exchange(reports_, {});
-  stats_.held -= reports.size();
-  const std::vector<settlement> settled = judge(reports);
+void pull_loop::settle_and_fetch() {
+  message_list finished = dispatcher_.take_finished();
+  stats_.held -= finished.size();
+  const std::vector<settlement> settled = apply_retry_policy(finished);
 
   // Facing a queue that was empty, take few places from the pool's other users.
   const std::size_t wanted = backlog_ ? room() : std::min(room(), settled.size() + 1);
-  reserve(wanted, settled.size());
-  const std::size_t reserved = places_.size();
-
+  const std::size_t reserved = permits_.reserve(wanted, settled.size());
   std::vector<delivery> batch = subscription_->exchange(settled, reserved);
-  if (batch.size() > reserved) {
+  const std::size_t fetched = batch.size();
+  if (fetched > reserved) {
     throw std::logic_error("millrace: a subscription returned more messages than it had room for");
   }
-  const bool filled = batch.size() == reserved;
   if (reserved > 0) {
-    backlog_ = filled;
+    backlog_ = fetched == reserved;
   }
-  stats_.held += batch.size();
-  count(settled);
-  dispatch(std::move(batch));
+  stats_.held += fetched;
+  count_verdicts(settled, stats_);
+  publish_(stats_);
 
-  if (filled && reserved < wanted) {
-    join_line();
-  } else {
-    hurry_ = filled && room() > 0;
-  }
-  for (const report& each : reports) {
-    if (options_.on_failure && is_failure(each.terms.outcome)) {
-      options_.on_failure(each.content, each.terms);
-    }
-  }
-  if (options_.until_empty && !stopping_ && stats_.held == 0 && subscription_->drained()) {
-    desk_->stop();
-  }
+  dispatcher_.add(hold(std::move(batch)));
+  dispatcher_.start_pending(permits_);
+  permits_.release_unused();  // Before on_failure, which may take any time.
+  notify_failures(finished);
+  plan_next_round(wanted, reserved, fetched);
+  stop_if_done();
 }
 
-void pull_loop::reserve(std::size_t wanted, std::size_t just_freed) {
-  while (places_.size() < wanted) {
-    permit place =
-        places_.size() < just_freed ? pool_.try_reserve(place_handover) : pool_.try_reserve();
-    if (!place) {
-      if (place.status() == admission::shut_down) {
-        desk_->stop();
-      }
-      return;
-    }
-    places_.push_back(std::move(place));
-  }
-  places_.resize(wanted);
-}
-
-// The pool is full of other work. In its line the consumer gets its turn among the submitters.
-void pull_loop::join_line() {
-  if (!in_line_) {
-    pool_.async_reserve([at = desk_](permit place) { at->leave_place(std::move(place)); },
-                        leave_line_.get_token());
-    in_line_ = true;
-  }
-}
-
-std::vector<settlement> pull_loop::judge(std::list<report>& reports) {
+std::vector<settlement> pull_loop::apply_retry_policy(message_list& finished) const {
   std::vector<settlement> settled;
-  settled.reserve(reports.size());
-  for (auto& [terms, content] : reports) {
-    if (terms.outcome == verdict::retry && content.attempt >= options_.max_attempts) {
-      terms.outcome = verdict::dead_letter;
-    } else if (terms.outcome == verdict::retry) {
-      terms.delay = backoff{options_.backoff, options_.max_backoff}.after(content.attempt);
-    }
-    settled.push_back(terms);
+  settled.reserve(finished.size());
+  for (held_message& each : finished) {
+    retry_policy_.apply(each);
+    settled.push_back(each.result);
   }
   return settled;
 }
 
-void pull_loop::count(const std::vector<settlement>& settled) {
-  for (const settlement& each : settled) {
-    switch (each.outcome) {
-      case verdict::acknowledge:
-        ++stats_.done;
-        break;
-      case verdict::retry:
-        ++stats_.retried;
-        break;
-      case verdict::dead_letter:
-        ++stats_.dead;
-        break;
-      case verdict::give_back:
-        ++stats_.given_back;
-        break;
-    }
+// How many more messages it may hold. A finished task frees its place before its message is
+// settled, so free places alone would allow too many.
+std::size_t pull_loop::room() const {
+  if (state_ != state::consuming || !dispatcher_.accepts_more()) {
+    return 0;
   }
-  publish_(stats_);
+  return window_ - std::min(window_, stats_.held);
 }
 
-void pull_loop::dispatch(std::vector<delivery> batch) {
-  std::vector<delivery> ordinary;
-  ordinary.reserve(batch.size());
+message_list pull_loop::hold(std::vector<delivery> batch) {
+  message_list messages;
   for (delivery& each : batch) {
+    held_message& held = messages.emplace_back();
+    held.content = std::move(each.content);
+    held.result.receipt = each.receipt;
+    held.runs_alone = each.suspect && retry_policy_.is_last_attempt(held.content);
     if (!each.defect.empty()) {
-      reports_.push_back({{.receipt = each.receipt,
-                           .outcome = verdict::dead_letter,
-                           .reason = std::move(each.defect)},
-                          std::move(each.content)});
-    } else if (each.suspect && each.content.attempt >= options_.max_attempts) {
-      suspects_.push_back({std::move(each), std::move(places_.back())});
-      places_.pop_back();
-    } else {
-      ordinary.push_back(std::move(each));
+      held.result.outcome = verdict::dead_letter;
+      held.result.reason = std::move(each.defect);
     }
   }
-  start(std::move(ordinary));
+  return messages;
 }
 
-// If the process dies now, the queue knows which message was running, and blames no other.
-void pull_loop::run_suspect_alone() {
-  if (suspects_.empty() || on_desk_ > 0 || !reports_.empty()) {
-    return;
+void pull_loop::plan_next_round(std::size_t wanted, std::size_t reserved, std::size_t fetched) {
+  const bool queue_may_have_more = fetched == reserved;
+  if (queue_may_have_more && reserved < wanted) {
+    permits_.request();  // The pool is full of other work.
+  } else {
+    permits_.cancel_request();
+    skip_wait_ = queue_may_have_more && room() > 0;
   }
-  const bool isolated = subscription_->isolate(suspects_.front().loan.receipt);
-  suspect next = std::move(suspects_.front());
-  suspects_.pop_front();
-  if (!isolated) {
-    reports_.push_back({{.receipt = next.loan.receipt, .outcome = verdict::give_back}});
-    return;
-  }
-  isolating_ = true;
-  places_.push_back(std::move(next.place));
-  std::vector<delivery> alone;
-  alone.push_back(std::move(next.loan));
-  start(std::move(alone));
 }
 
-void pull_loop::start(std::vector<delivery> batch) {
-  const std::size_t turns = batch.size();
-  desk_->offer(std::move(batch));
-  on_desk_ += turns;
-  try {
-    for (std::size_t i = 0; i < turns; ++i) {
-      std::move(places_.back()).post(turn(desk_));
-      places_.pop_back();
+void pull_loop::notify_failures(const message_list& failures) const {
+  for (const held_message& each : failures) {
+    if (options_.on_failure && is_failure(each.result.outcome)) {
+      options_.on_failure(each.content, each.result);
     }
-  } catch (const rejected&) {
-    desk_->stop();  // The pool has shut down. This gives back the deliveries that got no turn.
   }
 }
 
-}  // namespace millrace::detail
+void pull_loop::stop_if_done() {
+  if (state_ != state::consuming) {
+    return;
+  }
+  if (permits_.saw_shutdown() ||
+      (options_.until_empty && stats_.held == 0 && subscription_->drained())) {
+    inbox_.stop();
+  }
+}
+
+}  // namespace millrace::detail::consuming

@@ -2,83 +2,81 @@
 
 #include <cstddef>
 #include <functional>
-#include <list>
 #include <memory>
-#include <stop_token>
 #include <vector>
 
 #include <millrace/consumer.hpp>
 
-#include "consumer/desk.hpp"
+#include "consumer/dispatcher.hpp"
+#include "consumer/handler_runner.hpp"
+#include "consumer/held_message.hpp"
+#include "consumer/inbox.hpp"
+#include "consumer/permit_pool.hpp"
+#include "consumer/retry_policy.hpp"
 
-namespace millrace::detail {
+namespace millrace::detail::consuming {
 
-/// One run of a consumer. Each round collects reports, reserves places, makes one exchange with the
-/// queue and hands what came to the pool.
+/// One run of a consumer: its lifecycle, and the wiring of its parts. Each round collects finished
+/// messages, reserves places, makes one exchange with the queue and dispatches what came.
 ///
-/// A delivery that is held is in one of three stages: parked in `suspects_`, on the desk (waiting,
-/// running or reported), or in `reports_` until the next exchange.
+/// Invariant: it holds no more messages than the pool has places, and run does not end while a
+/// handler is running.
 ///
 /// Thread safety: one thread.
 class pull_loop {
  public:
-  /// `publish` is given the counts whenever they change. It leaves `running` to the desk.
-  pull_loop(thread_pool& pool, queue& source, std::shared_ptr<desk> at,
-            const consumer_options& options, std::function<void(const consumer_stats&)> publish);
-  ~pull_loop();
+  using stats_sink = std::function<void(const consumer_stats&)>;
 
-  pull_loop(const pull_loop&) = delete;
-  pull_loop& operator=(const pull_loop&) = delete;
+  /// `publish` is given the counts whenever they change. It leaves `running` to the inbox.
+  pull_loop(thread_pool& pool, queue& source, const std::shared_ptr<inbox>& messages,
+            handler_runner& runner, const consumer_options& options, stats_sink publish);
 
-  /// Returns once the desk is stopped and nothing is held. Failures are left with the desk.
+  /// Returns once the inbox is stopped and nothing is held. Failures are left with the inbox.
   void run();
 
  private:
-  using clock = desk::clock;
+  using clock = inbox::clock;
 
-  struct suspect {
-    delivery loan;
-    permit place;
+  /// The loop only moves forward through these, and may end in either of the last two.
+  enum class state {
+    consuming,
+    draining,     ///< It takes nothing more. Running handlers have until grace_ends_.
+    interrupted,  ///< The grace is over, and the handlers' stop token has fired.
   };
 
-  void take_news();
-  void begin_stopping(clock::time_point asked_at);
+  void wait_for_events();
+  void begin_draining(clock::time_point stopped_at);
   void follow_pool();
-  void trade();
+  void settle_and_fetch();
+  [[nodiscard]] std::vector<settlement> apply_retry_policy(message_list& finished) const;
   [[nodiscard]] std::size_t room() const;
-  void reserve(std::size_t wanted, std::size_t just_freed);
-  void join_line();
-  [[nodiscard]] std::vector<settlement> judge(std::list<report>& reports);
-  void count(const std::vector<settlement>& settled);
-  void dispatch(std::vector<delivery> batch);
-  void run_suspect_alone();
-  void start(std::vector<delivery> batch);
+  [[nodiscard]] message_list hold(std::vector<delivery> batch);
+  void plan_next_round(std::size_t wanted, std::size_t reserved, std::size_t fetched);
+  void notify_failures(const message_list& failures) const;
+  void stop_if_done();
 
   /// Runs `step`. What it throws stops the consumer, which then winds down as after any stop.
   template <class Step>
   void guarded(Step step);
 
   thread_pool& pool_;
+  inbox& inbox_;
+  handler_runner& runner_;
   const consumer_options& options_;
-  std::shared_ptr<desk> desk_;
-  std::function<void(const consumer_stats&)> publish_;
+  const stats_sink publish_;
+
+  const retry_policy retry_policy_;
+  permit_pool permits_;
+  dispatcher dispatcher_;
   std::size_t window_;
-  std::unique_ptr<subscription> subscription_;
+  bool backlog_ = true;  // The last exchange filled all the room that it was given.
+  const std::unique_ptr<subscription> subscription_;
 
+  state state_ = state::consuming;
   consumer_stats stats_;
-  std::size_t on_desk_ = 0;
-  std::list<report> reports_;
-  std::list<suspect> suspects_;
-  std::vector<permit> places_;  // Reserved for this round. Those left over are freed at its end.
-
-  bool stopping_ = false;
-  bool isolating_ = false;  // The one delivery on the desk must stay alone.
-  bool backlog_ = true;     // The last exchange filled all the room that it was given.
-  bool hurry_ = true;       // The next round has something to do without waiting for news.
-  bool in_line_ = false;    // The pool owes the desk an answer.
-  std::stop_source leave_line_;
+  bool skip_wait_ = true;  // The next round has something to do without an event.
   clock::time_point next_look_at_pool_;
-  clock::time_point grace_ends_ = clock::time_point::max();
+  clock::time_point grace_ends_;
 };
 
-}  // namespace millrace::detail
+}  // namespace millrace::detail::consuming

@@ -2,8 +2,12 @@ find_package(SQLite3 3.35 REQUIRED)
 
 millrace_library(millrace_queues queues
   ../consumer/consumer.cpp
-  ../consumer/desk.cpp
+  ../consumer/dispatcher.cpp
+  ../consumer/handler_runner.cpp
+  ../consumer/inbox.cpp
+  ../consumer/permit_pool.cpp
   ../consumer/pull_loop.cpp
+  ../consumer/quarantine.cpp
   open_queue.cpp
   sqlite/connection.cpp
   sqlite/database.cpp

@@ -9,7 +9,6 @@
 #include <millrace/consumer.hpp>
 
 #include "consumer/memory_queue.hpp"
-#include "queues/backoff.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
 
@@ -225,11 +224,11 @@ TEST_F(a_consumer, whose_queue_fails_waits_for_its_handlers_and_throws) {
 TEST_F(a_consumer, reports_each_failure_with_its_message_whatever_was_thrown) {
   jobs.push("job");
   std::vector<settlement> told;
-  const auto note = [&](const message& failed, const settlement& terms) {
+  const auto record = [&](const message& failed, const settlement& result) {
     seen.add(failed);
-    told.push_back(terms);
+    told.push_back(result);
   };
-  drain(jobs, [](const message&) { throw 42; }, {.max_attempts = 2, .on_failure = note});
+  drain(jobs, [](const message&) { throw 42; }, {.max_attempts = 2, .on_failure = record});
   EXPECT_THAT(seen.bodies(), ElementsAre("job", "job"));
   EXPECT_EQ(told.at(0).outcome, verdict::retry);
   EXPECT_GE(told.at(0).delay.length(), 1s);
@@ -301,18 +300,6 @@ TEST_F(a_consumer, spreads_the_retries_of_messages_that_failed_together) {
     delays.insert(each.delay.length());
   }
   EXPECT_GT(delays.size(), 15);
-}
-
-TEST(backoff, doubles_up_to_its_limit_and_never_overflows) {
-  using detail::backoff;
-  const backoff usual{1s, 10s};
-  EXPECT_EQ(usual.after(1, 0), interval(1s));
-  EXPECT_EQ(usual.after(4, 0), interval(8s));
-  EXPECT_EQ(usual.after(4, 1), interval(10s));
-  EXPECT_EQ(usual.after(4'000'000'000, 0), interval(10s));
-  EXPECT_EQ((backoff{1h, 1s}.after(3, 0)), interval(1h));
-  EXPECT_EQ((backoff{-1s, 10s}.after(5000, 1)), interval());
-  EXPECT_EQ((backoff{1s, interval::forever()}.after(5000, 1)), interval::forever());
 }
 
 }  // namespace

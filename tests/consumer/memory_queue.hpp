@@ -24,6 +24,7 @@ class memory_queue final : public queue {
     std::map<std::uint64_t, delivery> lent;
     std::vector<settlement> settled;
     std::vector<std::size_t> windows;
+    std::vector<std::uint64_t> isolated;
     std::size_t most_lent = 0;
     std::size_t exchanges = 0;
     std::size_t last_room = 0;
@@ -94,8 +95,14 @@ class memory_queue final : public queue {
       source_.with([&](state& now) { now.windows.push_back(window); });
     }
 
-    bool isolate(std::uint64_t) override {
-      return source_.with([](state& now) { return !std::exchange(now.refuses_isolation, false); });
+    bool isolate(std::uint64_t receipt) override {
+      return source_.with([&](state& now) {
+        if (std::exchange(now.refuses_isolation, false)) {
+          return false;
+        }
+        now.isolated.push_back(receipt);
+        return true;
+      });
     }
 
     bool drained() override {
@@ -107,14 +114,14 @@ class memory_queue final : public queue {
     }
 
    private:
-    static void settle(state& now, const settlement& terms) {
-      delivery loan = now.lent.at(terms.receipt);
-      now.lent.erase(terms.receipt);
-      now.settled.push_back(terms);
-      if (terms.outcome == verdict::retry) {
+    static void settle(state& now, const settlement& result) {
+      delivery loan = now.lent.at(result.receipt);
+      now.lent.erase(result.receipt);
+      now.settled.push_back(result);
+      if (result.outcome == verdict::retry) {
         ++loan.content.attempt;
       }
-      if (terms.outcome == verdict::retry || terms.outcome == verdict::give_back) {
+      if (result.outcome == verdict::retry || result.outcome == verdict::give_back) {
         now.ready.push_back(std::move(loan));
       }
     }

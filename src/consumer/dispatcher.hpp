@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include <millrace/queue.hpp>
+
+#include "consumer/handler_runner.hpp"
+#include "consumer/held_message.hpp"
+#include "consumer/inbox.hpp"
+#include "consumer/permit_pool.hpp"
+#include "consumer/quarantine.hpp"
+
+namespace millrace::detail::consuming {
+
+/// Sees each message from its fetch until it has a verdict, by giving it a permit and a task.
+///
+///     add -> pending -> inbox -> finished -> take_finished
+///               |         ^
+///               +-> quarantine
+///
+/// Invariant: each message that is added is in exactly one of those four, and nothing enters the
+/// inbox while a suspect runs alone there.
+///
+/// Thread safety: one thread.
+class dispatcher {
+ public:
+  dispatcher(std::shared_ptr<inbox> destination, const handler_runner& runner);
+
+  /// Takes `batch` as pending, except for the messages that have a verdict already.
+  void add(message_list batch) noexcept;
+
+  /// Passes on pending messages, oldest first, while `permits` has a place for the next. If this
+  /// throws, the caller must stop the inbox, where some may have no task.
+  void start_pending(permit_pool& permits);
+
+  /// Starts a suspect, if one is waiting and all that ran before it has been settled.
+  void start_suspect(subscription& loans);
+
+  /// Takes back what was collected from the inbox.
+  void finish(message_list collected) noexcept;
+
+  /// Finishes the messages that are pending or wait in quarantine.
+  void give_back_unstarted() noexcept;
+
+  [[nodiscard]] message_list take_finished() noexcept;
+
+  [[nodiscard]] bool has_finished() const noexcept { return !finished_.empty(); }
+  /// Whether no message is in the inbox, or finished and not yet taken.
+  [[nodiscard]] bool is_idle() const noexcept { return in_inbox_ == 0 && finished_.empty(); }
+  /// Whether a new message would go straight to the inbox, with none kept waiting before it.
+  [[nodiscard]] bool accepts_more() const noexcept {
+    return pending_.empty() && quarantine_.is_clear();
+  }
+
+ private:
+  void post(message_list batch, std::span<permit> places);
+
+  const std::shared_ptr<inbox> inbox_;
+  const handler_runner& runner_;
+
+  message_list pending_;
+  quarantine quarantine_;
+  std::size_t in_inbox_ = 0;
+  message_list finished_;
+};
+
+}  // namespace millrace::detail::consuming
