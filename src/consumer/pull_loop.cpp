@@ -120,17 +120,14 @@ void pull_loop::settle_and_fetch() {
   stats_.held -= finished.size();
   const std::vector<settlement> settled = apply_retry_policy(finished);
 
-  // Facing a queue that was empty, take few places from the pool's other users.
-  const std::size_t wanted = backlog_ ? room() : std::min(room(), settled.size() + 1);
+  const std::size_t wanted = std::min(room(), fetch_limit_.value());
   const std::size_t reserved = permits_.reserve(wanted, settled.size());
   std::vector<delivery> batch = subscription_->exchange(settled, reserved);
   const std::size_t fetched = batch.size();
   if (fetched > reserved) {
     throw std::logic_error("millrace: a subscription returned more messages than it had room for");
   }
-  if (reserved > 0) {
-    backlog_ = fetched == reserved;
-  }
+  fetch_limit_.record(reserved, fetched);
   stats_.held += fetched;
   count_verdicts(settled, stats_);
   publish_(stats_);

@@ -8,6 +8,7 @@
 #include <millrace/consumer.hpp>
 
 #include "consumer/dispatcher.hpp"
+#include "consumer/fetch_limit.hpp"
 #include "consumer/handler_runner.hpp"
 #include "consumer/held_message.hpp"
 #include "consumer/inbox.hpp"
@@ -69,7 +70,7 @@ class pull_loop {
   permit_pool permits_;
   dispatcher dispatcher_;
   std::size_t window_;
-  bool backlog_ = true;  // The last exchange filled all the room that it was given.
+  fetch_limit fetch_limit_;
   const std::unique_ptr<subscription> subscription_;
 
   state state_ = state::consuming;

@@ -1,6 +1,7 @@
 millrace_test(consumer_tests
-  SOURCES consumer_test.cpp dispatcher_test.cpp handler_runner_test.cpp inbox_test.cpp
-    permit_pool_test.cpp quarantine_test.cpp retry_policy_test.cpp
+  SOURCES consumer_test.cpp dispatcher_test.cpp fetch_limit_test.cpp handler_runner_test.cpp
+    inbox_test.cpp permit_pool_test.cpp quarantine_test.cpp retry_policy_test.cpp
+    shared_pool_test.cpp
   LIBRARIES millrace_queue_rig)
 
 if(NOT BUILD_SHARED_LIBS)

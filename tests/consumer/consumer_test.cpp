@@ -36,10 +36,7 @@ class a_consumer : public testing::Test {
   }
 
   /// Waits for the consumer to have gone round a few more times.
-  [[nodiscard]] bool goes_round() {
-    const std::size_t before = jobs.snapshot().exchanges;
-    return eventually([&] { return jobs.snapshot().exchanges >= before + 3; });
-  }
+  [[nodiscard]] bool goes_round() { return jobs.sees_exchanges(3); }
 
   memory_queue jobs;
   journal seen;
@@ -171,7 +168,7 @@ TEST_F(a_consumer, can_stop_while_it_waits_for_a_place_and_keeps_none) {
 TEST_F(a_consumer, leaves_the_pool_to_others_while_the_queue_is_empty) {
   const running_consumer a(jobs, places(4, 100), ignore);
   EXPECT_TRUE(goes_round());
-  EXPECT_EQ(jobs.snapshot().last_room, 1);
+  EXPECT_EQ(jobs.snapshot().rooms.back(), 1);
   EXPECT_TRUE(eventually([&] { return a.pool.stats().reserved == 0; }));
 }
 

@@ -13,6 +13,8 @@
 
 #include <millrace/queue.hpp>
 
+#include "support/signals.hpp"
+
 namespace millrace::test {
 
 /// A queue such as a user might write, that keeps a record of what a consumer asks of it. It fills
@@ -24,10 +26,10 @@ class memory_queue final : public queue {
     std::map<std::uint64_t, delivery> lent;
     std::vector<settlement> settled;
     std::vector<std::size_t> windows;
+    std::vector<std::size_t> rooms;
     std::vector<std::uint64_t> isolated;
     std::size_t most_lent = 0;
     std::size_t exchanges = 0;
-    std::size_t last_room = 0;
     bool closed = false;
     // For tests to set.
     bool failing = false;
@@ -45,14 +47,22 @@ class memory_queue final : public queue {
     return with([](const state& now) { return now; });
   }
 
+  /// Waits for this many more calls of exchange.
+  [[nodiscard]] bool sees_exchanges(std::size_t count) {
+    const auto so_far = [this] { return with([](const state& now) { return now.exchanges; }); };
+    return eventually([&, wanted = so_far() + count] { return so_far() >= wanted; });
+  }
+
   void add(delivery loan) {
     with([&](state& now) { now.ready.push_back(std::move(loan)); });
   }
 
   void push_all(std::span<const message> batch) override {
-    for (const message& each : batch) {
-      add({.content = each});
-    }
+    with([&](state& now) {
+      for (const message& each : batch) {
+        now.ready.push_back({.content = each});
+      }
+    });
   }
 
   queue_counts counts() override { return {}; }
@@ -85,7 +95,7 @@ class memory_queue final : public queue {
           batch.push_back(now.lent[last_receipt_] = now.ready.front());
         }
         now.most_lent = std::max(now.most_lent, now.lent.size());
-        now.last_room = room;
+        now.rooms.push_back(room);
         ++now.exchanges;
         return batch;
       });
