@@ -67,10 +67,12 @@ double commit_per_step_rate(const std::string& file) {
   return count / seconds_since(start);
 }
 
-double consumer_rate(const std::string& file) {
-  fill(file, 100'000);
+double consumer_rate(const std::string& file, std::size_t count, std::size_t byte_budget) {
+  fill(file, count);
   const auto jobs = open_queue(file);
-  thread_pool pool({.max_threads = wide.threads, .queue_capacity = wide.queue_capacity});
+  thread_pool pool({.max_threads = wide.threads,
+                    .queue_capacity = wide.queue_capacity,
+                    .byte_budget = byte_budget});
   consumer worker(pool, *jobs, [](const message&) {}, {.until_empty = true});
   const auto start = steady_clock::now();
   const auto done = static_cast<double>(worker.run().done);
@@ -80,14 +82,17 @@ double consumer_rate(const std::string& file) {
 void rate() {
   figures loop;
   figures ours;
+  figures budgeted;
   for (int round = 0; round < rounds; ++round) {
     const scratch_directory home(".");
     loop.add(commit_per_step_rate(home / "loop.db"));
-    ours.add(consumer_rate(home / "jobs.db"));
+    ours.add(consumer_rate(home / "jobs.db", 100'000, unbounded));
+    budgeted.add(consumer_rate(home / "budgeted.db", 10'000, std::size_t{64} << 20U));
   }
   row("Commit-per-step SQLite loop, messages/s", loop.text());
   row("No-op handler, 256 places, messages/s", ours.text());
   row("Ratio (target: 50)", ratio(ours, loop));
+  row("The same under a byte budget, messages/s", budgeted.text());
 }
 
 void backlog() {

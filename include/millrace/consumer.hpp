@@ -67,8 +67,14 @@ struct consumer_stats {
 /// ends, the message goes back at no cost in attempts. Without a token, it is never interrupted.
 ///
 /// The consumer never holds more messages than the pool has places, so a queue_capacity of 0 leaves
-/// the whole backlog to other workers. The pool may be resized, and used for other work, meanwhile.
-/// The pool and the queue must outlive the consumer.
+/// the whole backlog to other workers. The pool may be resized, and used for other work, meanwhile:
+/// the consumer reserves only about as many places as the queue has been filling. The pool and the
+/// queue must outlive the consumer.
+///
+/// If the pool has a byte budget, a message's body and headers count against it until its handler
+/// ends. Messages are taken only while some of it is free, so those held come to less than the
+/// budget plus one message, apart from what a broker has sent ahead. One that is heavier than the
+/// whole budget runs alone with all of it.
 ///
 /// Thread safety: stop, stop_now and stats may be called from any thread at any time, by handlers
 /// too, but not from a signal handler. The handler is called on several threads at once.

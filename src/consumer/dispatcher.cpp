@@ -16,20 +16,25 @@ void dispatcher::add(message_list batch) noexcept {
   }
 }
 
-void dispatcher::start_pending(permit_pool& permits) {
+void dispatcher::start_pending(permit_pool& permits, const byte_ledger& bytes) {
   if (quarantine_.is_isolating()) {
     return;
   }
   message_list batch;
-  std::vector<permit> places;
+  std::vector<weighted_permit> places;
   places.reserve(pending_.size());
   try {
     while (!pending_.empty()) {
-      permit place = permits.take();
-      if (pending_.front().runs_alone) {
+      held_message& next = pending_.front();
+      next.weight = bytes.weight_of(next);
+      permit place = permits.take(next.weight);
+      if (!place) {
+        break;
+      }
+      if (next.runs_alone) {
         quarantine_.add(pending_, std::move(place));
       } else {
-        places.push_back(std::move(place));
+        places.push_back({std::move(place), next.weight});
         move_first(pending_, batch);
       }
     }
@@ -40,12 +45,25 @@ void dispatcher::start_pending(permit_pool& permits) {
   post(std::move(batch), places);
 }
 
+std::optional<std::size_t> dispatcher::weight_to_request(const byte_ledger& bytes) const {
+  if (pending_.empty() || quarantine_.is_isolating()) {
+    return std::nullopt;
+  }
+  std::size_t ahead = bytes.total();
+  for (const held_message& each : pending_) {
+    ahead -= each.bytes;
+  }
+  const std::size_t weight = bytes.weight_of(pending_.front());
+  return ahead <= bytes.budget() - weight ? std::optional(weight) : std::nullopt;
+}
+
 void dispatcher::start_suspect(subscription& loans) {
   if (!is_idle()) {
     return;
   }
   if (auto next = quarantine_.isolate_next(loans, finished_)) {
-    post(std::move(next->message), {&next->place, 1});
+    weighted_permit place{std::move(next->place), next->message.front().weight};
+    post(std::move(next->message), {&place, 1});
   }
 }
 
@@ -66,12 +84,12 @@ message_list dispatcher::take_finished() noexcept {
   return std::exchange(finished_, {});
 }
 
-void dispatcher::post(message_list batch, std::span<permit> places) {
+void dispatcher::post(message_list batch, std::span<weighted_permit> places) {
   in_inbox_ += batch.size();
   inbox_->add(std::move(batch));
   try {
-    for (permit& place : places) {
-      std::move(place).post(handler_task(inbox_, runner_));
+    for (auto& [place, weight] : places) {
+      std::move(place).post(handler_task(inbox_, runner_, weight));
     }
   } catch (const rejected&) {
     inbox_->stop();  // The pool has shut down. This gives back the messages that got no task.

@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include <millrace/queue.hpp>
 
+#include "consumer/byte_ledger.hpp"
 #include "consumer/handler_runner.hpp"
 #include "consumer/held_message.hpp"
 #include "consumer/inbox.hpp"
@@ -20,6 +22,10 @@ namespace millrace::detail::consuming {
 ///               |         ^
 ///               +-> quarantine
 ///
+/// A message stays pending while the pool has no room for its weight. Suspects get their permits in
+/// the same order as the rest, and wait only for the inbox to empty, so neither can block the
+/// other.
+///
 /// Invariant: each message that is added is in exactly one of those four, and nothing enters the
 /// inbox while a suspect runs alone there.
 ///
@@ -31,9 +37,14 @@ class dispatcher {
   /// Takes `batch` as pending, except for the messages that have a verdict already.
   void add(message_list batch) noexcept;
 
-  /// Passes on pending messages, oldest first, while `permits` has a place for the next. If this
+  /// Passes on pending messages, oldest first, while `permits` has one for the next. If this
   /// throws, the caller must stop the inbox, where some may have no task.
-  void start_pending(permit_pool& permits);
+  void start_pending(permit_pool& permits, const byte_ledger& bytes);
+
+  /// The weight to request for the oldest pending message. Nothing if there is none, or if it has
+  /// to wait for the consumer's own messages: that request would only hold up the pool's other
+  /// users.
+  [[nodiscard]] std::optional<std::size_t> weight_to_request(const byte_ledger& bytes) const;
 
   /// Starts a suspect, if one is waiting and all that ran before it has been settled.
   void start_suspect(subscription& loans);
@@ -55,7 +66,7 @@ class dispatcher {
   }
 
  private:
-  void post(message_list batch, std::span<permit> places);
+  void post(message_list batch, std::span<weighted_permit> places);
 
   const std::shared_ptr<inbox> inbox_;
   const handler_runner& runner_;

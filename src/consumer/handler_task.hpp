@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <exception>
 #include <memory>
 #include <utility>
@@ -16,20 +17,22 @@ namespace millrace::detail::consuming {
 /// consumer's run does not end before then.
 class handler_task {
  public:
-  handler_task(std::shared_ptr<inbox> source, const handler_runner& runner) noexcept
-      : inbox_(std::move(source)), runner_(&runner) {}
+  /// `weight` is that of the permit that the task is posted with.
+  handler_task(std::shared_ptr<inbox> source, const handler_runner& runner,
+               std::size_t weight) noexcept
+      : inbox_(std::move(source)), runner_(&runner), weight_(weight) {}
   handler_task(handler_task&&) noexcept = default;
   handler_task& operator=(handler_task&&) = delete;
 
   ~handler_task() {
     if (inbox_) {
-      inbox_->give_back_one();
+      inbox_->give_back_one(weight_);
     }
   }
 
   void operator()() {
     const std::shared_ptr<inbox> source = std::move(inbox_);
-    message_list started = source->start_one();
+    message_list started = source->start_one(weight_);
     if (started.empty()) {
       return;
     }
@@ -42,6 +45,7 @@ class handler_task {
  private:
   std::shared_ptr<inbox> inbox_;  // Empty once the task has run or been moved from.
   const handler_runner* runner_;
+  std::size_t weight_;
 };
 
 }  // namespace millrace::detail::consuming

@@ -13,6 +13,8 @@ struct held_message {
   /// Has the receipt from the start, and the verdict once the message is finished.
   settlement result{};
   bool runs_alone = false;  ///< It is a suspect on its last attempt.
+  std::size_t bytes = 0;    ///< Its body and headers, if it was fetched under a byte budget.
+  std::size_t weight = 0;   ///< What its task holds of that budget, once it has a permit.
 };
 
 /// A message goes from part to part by splicing, which allocates nothing. So once it is in a list,

@@ -1,5 +1,6 @@
 #include "consumer/inbox.hpp"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
@@ -14,11 +15,12 @@ void inbox::add(message_list batch) {
   }
 }
 
-message_list inbox::start_one() {
+message_list inbox::start_one(std::size_t weight) {
   message_list started;
   const std::scoped_lock lock(mutex_);
-  if (!waiting_.empty()) {
-    move_first(waiting_, started);
+  const auto oldest = std::ranges::find(waiting_, weight, &held_message::weight);
+  if (oldest != waiting_.end()) {
+    started.splice(started.end(), waiting_, oldest);
     ++running_;
   }
   return started;
@@ -35,11 +37,13 @@ void inbox::finish(message_list started) {
   }
 }
 
-void inbox::give_back_one() {
+void inbox::give_back_one(std::size_t weight) {
   const std::scoped_lock lock(mutex_);
-  if (!waiting_.empty()) {
-    waiting_.back().result.outcome = verdict::give_back;
-    finished_.splice(finished_.end(), waiting_, std::prev(waiting_.end()));
+  const auto newest =
+      std::ranges::find(waiting_.rbegin(), waiting_.rend(), weight, &held_message::weight);
+  if (newest != waiting_.rend()) {
+    newest->result.outcome = verdict::give_back;
+    finished_.splice(finished_.end(), waiting_, std::prev(newest.base()));
     changed_.notify_one();
   }
 }

@@ -15,7 +15,8 @@ namespace millrace::detail::consuming {
 /// finish them, and the loop collects them again. Anyone may wake the loop or ask it to stop.
 ///
 /// Messages wait here rather than inside the pool's tasks, so that a stop can give them back
-/// without waiting for those tasks to reach a thread.
+/// without waiting for those tasks to reach a thread. A task takes any message of its own weight,
+/// so messages of one weight start in order, and the pool counts the bytes of those that are left.
 ///
 /// Invariant: each message that is added is collected exactly once, and none starts after a stop.
 ///
@@ -29,15 +30,15 @@ class inbox {
     std::optional<clock::time_point> stopped_at;  ///< Once set, it stays.
   };
 
-  /// The caller posts a handler_task for each of `batch`.
+  /// The caller posts a handler_task for each of `batch`, with that message's weight.
   void add(message_list batch);
 
-  /// Takes out the oldest waiting message, if there is one, to be returned through finish.
-  [[nodiscard]] message_list start_one();
+  /// Takes out the oldest waiting message of this weight, if any, to be returned through finish.
+  [[nodiscard]] message_list start_one(std::size_t weight);
   void finish(message_list started);
 
-  /// Gives back the newest waiting message, if there is one.
-  void give_back_one();
+  /// Gives back the newest waiting message of this weight, if any.
+  void give_back_one(std::size_t weight);
 
   /// Ends the wait of the present collect, or of the next.
   void wake();

@@ -20,39 +20,55 @@ permit_pool::permit_pool(thread_pool& pool, std::function<void()> wake)
 std::size_t permit_pool::reserve(std::size_t wanted, std::size_t about_to_be_freed) {
   while (unused_.size() < wanted) {
     const bool worth_waiting = unused_.size() < about_to_be_freed;
-    if (!keep(worth_waiting ? pool_.try_reserve(place_handover) : pool_.try_reserve())) {
+    if (!keep(worth_waiting ? pool_.try_reserve(place_handover) : pool_.try_reserve(), 0)) {
       break;
     }
   }
   return std::min(wanted, unused_.size());
 }
 
-permit permit_pool::take() {
-  permit place = std::move(unused_.back());
-  unused_.pop_back();
-  return place;
+// A permit's weight is fixed, and a message's is known only after its place was reserved. The old
+// place is freed first, since it may be the pool's last.
+permit permit_pool::take(std::size_t weight) {
+  if (!unused_.empty()) {
+    weighted_permit last = std::move(unused_.back());
+    unused_.pop_back();
+    if (last.weight == weight) {
+      return std::move(last.place);
+    }
+  }
+  return pool_.try_reserve({.weight = weight});
 }
 
-void permit_pool::request() {
-  if (request_) {
+std::size_t permit_pool::unused_weight() const noexcept {
+  std::size_t total = 0;
+  for (const weighted_permit& each : unused_) {
+    total += each.weight;
+  }
+  return total;
+}
+
+void permit_pool::request(std::size_t weight) {
+  if (request_ && request_->weight == weight) {
     return;
   }
+  cancel_request();
   const auto promise = std::make_shared<std::promise<permit>>();
-  pending_request next{.cancellation = {}, .answer = promise->get_future()};
+  pending_request next{.weight = weight, .cancellation = {}, .answer = promise->get_future()};
   pool_.async_reserve(
       [promise, wake = wake_](permit answer) {
         promise->set_value(std::move(answer));
         wake();
       },
-      next.cancellation.get_token());
+      next.cancellation.get_token(), {.weight = weight});
   request_ = std::move(next);
 }
 
 void permit_pool::collect_answer() {
   if (request_ && request_->answer.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-    permit answer = request_->answer.get();
+    pending_request answered = std::move(*request_);
     request_.reset();
-    keep(std::move(answer));
+    keep(answered.answer.get(), answered.weight);
   }
 }
 
@@ -65,12 +81,12 @@ void permit_pool::cancel_request() noexcept {
   }
 }
 
-bool permit_pool::keep(permit answer) {
+bool permit_pool::keep(permit answer, std::size_t weight) {
   if (!answer) {
     saw_shutdown_ = saw_shutdown_ || answer.status() == admission::shut_down;
     return false;
   }
-  unused_.push_back(std::move(answer));
+  unused_.push_back({std::move(answer), weight});
   return true;
 }
 

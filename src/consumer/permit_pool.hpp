@@ -11,6 +11,12 @@
 
 namespace millrace::detail::consuming {
 
+/// A permit does not tell its own weight.
+struct weighted_permit {
+  permit place;
+  std::size_t weight = 0;
+};
+
 /// The places that the consumer has reserved and not yet given to a message, and its request for
 /// one more when the pool is full.
 ///
@@ -27,18 +33,23 @@ class permit_pool {
   permit_pool(const permit_pool&) = delete;
   permit_pool& operator=(const permit_pool&) = delete;
 
-  /// Reserves places until it has `wanted` or the pool is full, and returns how many it has, up to
-  /// `wanted`. It waits a moment for each of the first `about_to_be_freed`.
+  /// Reserves weightless places until it has `wanted` or the pool is full, and returns how many it
+  /// has, up to `wanted`. It waits a moment for each of the first `about_to_be_freed`.
   [[nodiscard]] std::size_t reserve(std::size_t wanted, std::size_t about_to_be_freed);
 
-  /// Hands out one of the places that reserve counted.
-  [[nodiscard]] permit take();
+  /// A permit of this weight, in exchange for an unused place if there is one. It is empty if the
+  /// pool has no room for it now.
+  [[nodiscard]] permit take(std::size_t weight);
+
+  /// What the unused places hold of the pool's byte budget.
+  [[nodiscard]] std::size_t unused_weight() const noexcept;
 
   /// Frees the places that were not taken.
   void release_unused() noexcept { unused_.clear(); }
 
-  /// Asks for a place in turn with the pool's other users, unless it has asked already.
-  void request();
+  /// Asks for a place of this weight in turn with the pool's other users. An earlier request keeps
+  /// its turn if it is for the same weight, and is cancelled if not.
+  void request(std::size_t weight);
   /// If the request has been answered, adds its place to the unused ones.
   void collect_answer();
   /// Withdraws the request, if there is one, and frees the place that it may have got.
@@ -49,16 +60,17 @@ class permit_pool {
 
  private:
   struct pending_request {
+    std::size_t weight;
     std::stop_source cancellation;
     std::future<permit> answer;
   };
 
   /// Keeps the place if `answer` has one, and says whether it had.
-  bool keep(permit answer);
+  bool keep(permit answer, std::size_t weight);
 
   thread_pool& pool_;
   const std::function<void()> wake_;
-  std::vector<permit> unused_;
+  std::vector<weighted_permit> unused_;
   std::optional<pending_request> request_;
   bool saw_shutdown_ = false;
 };

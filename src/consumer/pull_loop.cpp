@@ -43,7 +43,8 @@ pull_loop::pull_loop(thread_pool& pool, queue& source, const std::shared_ptr<inb
       retry_policy_(options),
       permits_(pool, [messages] { messages->wake(); }),
       dispatcher_(messages, runner),
-      window_(pool.stats().places),
+      window_limit_(pool.stats()),
+      window_(window_limit_.value()),
       subscription_(source.subscribe(window_, [messages] { messages->wake(); })) {}
 
 template <class Step>
@@ -97,7 +98,8 @@ void pull_loop::begin_draining(clock::time_point stopped_at) {
 
 void pull_loop::follow_pool() {
   const clock::time_point now = clock::now();
-  if (now < next_look_at_pool_) {
+  // The limits seldom change, but the bytes in use do with every task.
+  if (now < next_look_at_pool_ && !bytes_.has_budget()) {
     return;
   }
   next_look_at_pool_ = now + poll_interval;
@@ -109,8 +111,17 @@ void pull_loop::follow_pool() {
     }
   } else if (pool.places == unbounded) {
     throw std::invalid_argument("millrace: a consumer's pool was resized to be unbounded");
-  } else if (pool.places != window_ && state_ == state::consuming) {
-    window_ = pool.places;
+  } else {
+    pool_bytes_ = pool.bytes;
+    bytes_.set_budget(pool.byte_budget);
+    window_limit_.follow(pool, stats_.held);
+    update_window();
+  }
+}
+
+void pull_loop::update_window() {
+  if (state_ == state::consuming && window_ != window_limit_.value()) {
+    window_ = window_limit_.value();
     subscription_->set_window(window_);
   }
 }
@@ -119,9 +130,11 @@ void pull_loop::settle_and_fetch() {
   message_list finished = dispatcher_.take_finished();
   stats_.held -= finished.size();
   const std::vector<settlement> settled = apply_retry_policy(finished);
+  discard_unless_failed(finished);
 
-  const std::size_t wanted = std::min(room(), fetch_limit_.value());
-  const std::size_t reserved = permits_.reserve(wanted, settled.size());
+  // A size is known only after the fetch, so under a budget any message may be the last that fits.
+  const std::size_t wanted = std::min(room(), bytes_.has_budget() ? 1 : fetch_limit_.value());
+  const std::size_t reserved = pool_has_free_bytes() ? permits_.reserve(wanted, settled.size()) : 0;
   std::vector<delivery> batch = subscription_->exchange(settled, reserved);
   const std::size_t fetched = batch.size();
   if (fetched > reserved) {
@@ -133,9 +146,10 @@ void pull_loop::settle_and_fetch() {
   publish_(stats_);
 
   dispatcher_.add(hold(std::move(batch)));
-  dispatcher_.start_pending(permits_);
+  dispatcher_.start_pending(permits_, bytes_);
   permits_.release_unused();  // Before on_failure, which may take any time.
-  notify_failures(finished);
+  notify_and_discard(std::move(finished));
+  update_window();
   plan_next_round(wanted, reserved, fetched);
   stop_if_done();
 }
@@ -150,13 +164,29 @@ std::vector<settlement> pull_loop::apply_retry_policy(message_list& finished) co
   return settled;
 }
 
+// This makes room in the budget for the fetch that goes with their settlement.
+void pull_loop::discard_unless_failed(message_list& finished) {
+  for (auto each = finished.begin(); each != finished.end();) {
+    if (is_failure(each->result.outcome)) {
+      ++each;
+    } else {
+      bytes_.remove(*each);
+      each = finished.erase(each);
+    }
+  }
+}
+
 // How many more messages it may hold. A finished task frees its place before its message is
 // settled, so free places alone would allow too many.
 std::size_t pull_loop::room() const {
-  if (state_ != state::consuming || !dispatcher_.accepts_more()) {
+  if (state_ != state::consuming || !dispatcher_.accepts_more() || bytes_.is_full()) {
     return 0;
   }
   return window_ - std::min(window_, stats_.held);
+}
+
+bool pull_loop::pool_has_free_bytes() const {
+  return !bytes_.has_budget() || pool_bytes_ - permits_.unused_weight() < bytes_.budget();
 }
 
 message_list pull_loop::hold(std::vector<delivery> batch) {
@@ -170,23 +200,30 @@ message_list pull_loop::hold(std::vector<delivery> batch) {
       held.result.outcome = verdict::dead_letter;
       held.result.reason = std::move(each.defect);
     }
+    bytes_.add(held);
+    window_limit_.record(held.bytes, stats_.held);
   }
   return messages;
 }
 
 void pull_loop::plan_next_round(std::size_t wanted, std::size_t reserved, std::size_t fetched) {
   const bool queue_may_have_more = fetched == reserved;
-  if (queue_may_have_more && reserved < wanted) {
-    permits_.request();  // The pool is full of other work.
+  if (const auto weight = dispatcher_.weight_to_request(bytes_)) {
+    permits_.request(*weight);
+  } else if (queue_may_have_more && reserved < wanted) {
+    // The pool is full of other work. One free byte is enough to allow a fetch.
+    permits_.request(bytes_.has_budget() ? 1 : 0);
   } else {
     permits_.cancel_request();
     skip_wait_ = queue_may_have_more && room() > 0;
   }
 }
 
-void pull_loop::notify_failures(const message_list& failures) const {
-  for (const held_message& each : failures) {
-    if (options_.on_failure && is_failure(each.result.outcome)) {
+void pull_loop::notify_and_discard(message_list failures) {
+  for (; !failures.empty(); failures.pop_front()) {
+    const held_message& each = failures.front();
+    bytes_.remove(each);
+    if (options_.on_failure) {
       options_.on_failure(each.content, each.result);
     }
   }

@@ -7,6 +7,7 @@
 
 #include <millrace/consumer.hpp>
 
+#include "consumer/byte_ledger.hpp"
 #include "consumer/dispatcher.hpp"
 #include "consumer/fetch_limit.hpp"
 #include "consumer/handler_runner.hpp"
@@ -14,14 +15,15 @@
 #include "consumer/inbox.hpp"
 #include "consumer/permit_pool.hpp"
 #include "consumer/retry_policy.hpp"
+#include "consumer/window_limit.hpp"
 
 namespace millrace::detail::consuming {
 
 /// One run of a consumer: its lifecycle, and the wiring of its parts. Each round collects finished
 /// messages, reserves places, makes one exchange with the queue and dispatches what came.
 ///
-/// Invariant: it holds no more messages than the pool has places, and run does not end while a
-/// handler is running.
+/// Invariant: it holds no more messages than the pool has places, and fetches only while they weigh
+/// less than its byte budget. Its run does not end while a handler is running.
 ///
 /// Thread safety: one thread.
 class pull_loop {
@@ -48,12 +50,15 @@ class pull_loop {
   void wait_for_events();
   void begin_draining(clock::time_point stopped_at);
   void follow_pool();
+  void update_window();
   void settle_and_fetch();
   [[nodiscard]] std::vector<settlement> apply_retry_policy(message_list& finished) const;
+  void discard_unless_failed(message_list& finished);
   [[nodiscard]] std::size_t room() const;
+  [[nodiscard]] bool pool_has_free_bytes() const;
   [[nodiscard]] message_list hold(std::vector<delivery> batch);
   void plan_next_round(std::size_t wanted, std::size_t reserved, std::size_t fetched);
-  void notify_failures(const message_list& failures) const;
+  void notify_and_discard(message_list failures);
   void stop_if_done();
 
   /// Runs `step`. What it throws stops the consumer, which then winds down as after any stop.
@@ -69,14 +74,17 @@ class pull_loop {
   const retry_policy retry_policy_;
   permit_pool permits_;
   dispatcher dispatcher_;
-  std::size_t window_;
+  byte_ledger bytes_;
   fetch_limit fetch_limit_;
+  window_limit window_limit_;
+  std::size_t window_;  // As the subscription was last told.
   const std::unique_ptr<subscription> subscription_;
 
   state state_ = state::consuming;
   consumer_stats stats_;
   bool skip_wait_ = true;  // The next round has something to do without an event.
   clock::time_point next_look_at_pool_;
+  std::size_t pool_bytes_ = 0;  // At the last look.
   clock::time_point grace_ends_;
 };
 

@@ -1,7 +1,7 @@
 millrace_test(consumer_tests
-  SOURCES consumer_test.cpp dispatcher_test.cpp fetch_limit_test.cpp handler_runner_test.cpp
-    inbox_test.cpp permit_pool_test.cpp quarantine_test.cpp retry_policy_test.cpp
-    shared_pool_test.cpp
+  SOURCES byte_budget_test.cpp byte_ledger_test.cpp consumer_test.cpp dispatcher_test.cpp
+    fetch_limit_test.cpp handler_runner_test.cpp inbox_test.cpp permit_pool_test.cpp
+    quarantine_test.cpp retry_policy_test.cpp shared_pool_test.cpp window_limit_test.cpp
   LIBRARIES millrace_queue_rig)
 
 if(NOT BUILD_SHARED_LIBS)

@@ -8,6 +8,7 @@
 namespace millrace::test {
 namespace {
 
+using detail::consuming::byte_ledger;
 using detail::consuming::dispatcher;
 using detail::consuming::handler_runner;
 using detail::consuming::inbox;
@@ -20,7 +21,7 @@ class a_dispatcher : public testing::Test {
   void dispatch(message_list batch) {
     EXPECT_EQ(permits.reserve(batch.size(), 0), batch.size());
     messages.add(std::move(batch));
-    messages.start_pending(permits);
+    messages.start_pending(permits, bytes);
     permits.release_unused();
   }
 
@@ -39,8 +40,9 @@ class a_dispatcher : public testing::Test {
   std::unique_ptr<subscription> loans = jobs.subscribe(4, {});
   handler_runner runner{plain_handler([](const message&) {})};
   std::shared_ptr<inbox> shared = std::make_shared<inbox>();
-  thread_pool pool{{.max_threads = 1, .queue_capacity = 3}};
+  thread_pool pool{{.max_threads = 1, .queue_capacity = 3, .byte_budget = 100}};
   permit_pool permits{pool, [] {}};
+  byte_ledger bytes;
   dispatcher messages{shared, runner};
 };
 
@@ -82,11 +84,30 @@ TEST_F(a_dispatcher, starts_nothing_beside_a_suspect) {
   EXPECT_THAT(receipts_of(finished(), verdict::give_back), ElementsAre(2));
 }
 
+TEST_F(a_dispatcher, requests_bytes_only_when_its_own_messages_are_not_in_the_way) {
+  bytes.set_budget(100);
+  message_list batch = with_receipts({1, 2});
+  for (held_message& each : batch) {
+    each.content.body.resize(60);
+    bytes.add(each);
+  }
+  batch.front().runs_alone = true;
+  dispatch(std::move(batch));
+  EXPECT_EQ(messages.weight_to_request(bytes), std::nullopt);
+
+  messages.start_suspect(*loans);
+  bytes.remove(finished().front());
+  const permit other = pool.reserve({.weight = 50});
+  messages.start_pending(permits, bytes);
+  EXPECT_FALSE(messages.accepts_more());
+  EXPECT_EQ(messages.weight_to_request(bytes), 60);
+}
+
 TEST_F(a_dispatcher, stops_and_gives_back_the_batch_if_the_pool_has_shut_down) {
   EXPECT_EQ(permits.reserve(2, 0), 2);
   pool.shutdown();
   messages.add(with_receipts({1, 2}));
-  messages.start_pending(permits);
+  messages.start_pending(permits, bytes);
   EXPECT_THAT(receipts_of(finished(), verdict::give_back), testing::UnorderedElementsAre(1, 2));
   EXPECT_TRUE(shared->collect({}).stopped_at);
 }

@@ -29,6 +29,8 @@ class memory_queue final : public queue {
     std::vector<std::size_t> rooms;
     std::vector<std::uint64_t> isolated;
     std::size_t most_lent = 0;
+    std::size_t lent_bytes = 0;  ///< Of bodies.
+    std::size_t most_lent_bytes = 0;
     std::size_t exchanges = 0;
     bool closed = false;
     // For tests to set.
@@ -93,8 +95,10 @@ class memory_queue final : public queue {
         for (; batch.size() < room && !now.ready.empty(); now.ready.pop_front()) {
           now.ready.front().receipt = ++last_receipt_;
           batch.push_back(now.lent[last_receipt_] = now.ready.front());
+          now.lent_bytes += batch.back().content.body.size();
         }
         now.most_lent = std::max(now.most_lent, now.lent.size());
+        now.most_lent_bytes = std::max(now.most_lent_bytes, now.lent_bytes);
         now.rooms.push_back(room);
         ++now.exchanges;
         return batch;
@@ -127,6 +131,7 @@ class memory_queue final : public queue {
     static void settle(state& now, const settlement& result) {
       delivery loan = now.lent.at(result.receipt);
       now.lent.erase(result.receipt);
+      now.lent_bytes -= loan.content.body.size();
       now.settled.push_back(result);
       if (result.outcome == verdict::retry) {
         ++loan.content.attempt;

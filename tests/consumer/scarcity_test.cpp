@@ -39,8 +39,8 @@ namespace {
 
 /// Consumes with some allocations failing. False if the run did not get as far as the first.
 bool runs_short(queue& jobs, const std::function<void(const message&)>& handle, long first,
-                long count) {
-  thread_pool pool(places(2, 1));
+                long count, std::size_t byte_budget) {
+  thread_pool pool({.max_threads = 2, .queue_capacity = 1, .byte_budget = byte_budget});
   consumer worker(pool, jobs, handle, {.until_empty = true});
   auto ended = std::async(std::launch::async, [&] {
     allocations = 0;
@@ -61,7 +61,13 @@ bool runs_short(queue& jobs, const std::function<void(const message&)>& handle, 
   return allocations > first;
 }
 
-TEST(a_consumer_without_memory, ends_and_loses_nothing_whichever_allocations_fail) {
+/// The parameter is the pool's byte budget.
+class a_consumer_without_memory : public testing::TestWithParam<std::size_t> {};
+
+// The second has room for one message, and has the next wait.
+INSTANTIATE_TEST_SUITE_P(budgets, a_consumer_without_memory, testing::Values(unbounded, 8));
+
+TEST_P(a_consumer_without_memory, ends_and_loses_nothing_whichever_allocations_fail) {
   is_exempt = true;
   const scratch_directory home;
   const auto jobs = open_queue(home / "jobs.db", {.sync = false});
@@ -78,7 +84,7 @@ TEST(a_consumer_without_memory, ends_and_loses_nothing_whichever_allocations_fai
         succeeded.at(number) = true;
       };
       push_numbered(*jobs, "job", succeeded.size());
-      reached = runs_short(*jobs, handle, first, count);
+      reached = runs_short(*jobs, handle, first, count, GetParam());
       ASSERT_TRUE(reached || first > 20) << "the linker did not wrap operator new";
 
       drain(*jobs, handle);
