@@ -8,3 +8,9 @@ if(NOT BUILD_SHARED_LIBS)
   millrace_test(consumer_scarcity_tests SOURCES scarcity_test.cpp LIBRARIES millrace_queue_rig)
   target_link_options(consumer_scarcity_tests PRIVATE LINKER:--wrap=_Znwm)
 endif()
+
+if(MILLRACE_WITH_ACTIVEMQ OR MILLRACE_WITH_RABBITMQ)
+  millrace_test(consumer_window_tests
+    SOURCES broker_window_test.cpp ../brokers/fake/fake_broker.cpp
+    LIBRARIES millrace::queues)
+endif()
