@@ -87,7 +87,7 @@ void rate() {
     const scratch_directory home(".");
     loop.add(commit_per_step_rate(home / "loop.db"));
     ours.add(consumer_rate(home / "jobs.db", 100'000, unbounded));
-    budgeted.add(consumer_rate(home / "budgeted.db", 10'000, std::size_t{64} << 20U));
+    budgeted.add(consumer_rate(home / "budgeted.db", 100'000, std::size_t{64} << 20U));
   }
   row("Commit-per-step SQLite loop, messages/s", loop.text());
   row("No-op handler, 256 places, messages/s", ours.text());

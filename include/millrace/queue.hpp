@@ -115,6 +115,16 @@ class subscription {
   /// Waits for every settlement to take effect, and gives back what exchange has not returned.
   /// This is the last call.
   virtual void close() = 0;
+
+  /// As exchange, but the message that brings the batch to `bytes` or more is its last. Bodies and
+  /// the names and values of headers count. A consumer with a byte budget calls this instead.
+  ///
+  /// The default returns one message at a time. Override it if an exchange is costly.
+  [[nodiscard]] virtual std::vector<delivery> exchange_within(std::span<const settlement> settled,
+                                                              std::size_t room,
+                                                              std::size_t /*bytes*/) {
+    return exchange(settled, room == 0 ? 0 : 1);
+  }
 };
 
 /// A durable queue. Get one from open_queue, or implement this class and `subscription`.

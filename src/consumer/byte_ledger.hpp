@@ -6,6 +6,7 @@
 #include <millrace/pool_options.hpp>
 
 #include "consumer/held_message.hpp"
+#include "queues/message_bytes.hpp"
 
 namespace millrace::detail::consuming {
 
@@ -24,10 +25,7 @@ class byte_ledger {
   /// Sets `held.bytes`, and counts them. Without a budget, they stay zero.
   void add(held_message& held) noexcept {
     if (has_budget()) {
-      held.bytes = held.content.body.size();
-      for (const auto& [name, value] : held.content.headers) {
-        held.bytes += name.size() + value.size();
-      }
+      held.bytes = message_bytes(held.content);
       total_ += held.bytes;
     }
   }

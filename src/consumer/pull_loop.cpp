@@ -132,10 +132,12 @@ void pull_loop::settle_and_fetch() {
   const std::vector<settlement> settled = apply_retry_policy(finished);
   discard_unless_failed(finished);
 
-  // A size is known only after the fetch, so under a budget any message may be the last that fits.
-  const std::size_t wanted = std::min(room(), bytes_.has_budget() ? 1 : fetch_limit_.value());
-  const std::size_t reserved = pool_has_free_bytes() ? permits_.reserve(wanted, settled.size()) : 0;
-  std::vector<delivery> batch = subscription_->exchange(settled, reserved);
+  const std::size_t wanted = std::min(room(), fetch_limit_.value());
+  const std::size_t bytes = free_bytes();
+  const std::size_t reserved = bytes > 0 ? permits_.reserve(wanted, settled.size()) : 0;
+  std::vector<delivery> batch = bytes_.has_budget()
+                                    ? subscription_->exchange_within(settled, reserved, bytes)
+                                    : subscription_->exchange(settled, reserved);
   const std::size_t fetched = batch.size();
   if (fetched > reserved) {
     throw std::logic_error("millrace: a subscription returned more messages than it had room for");
@@ -185,8 +187,12 @@ std::size_t pull_loop::room() const {
   return window_ - std::min(window_, stats_.held);
 }
 
-bool pull_loop::pool_has_free_bytes() const {
-  return !bytes_.has_budget() || pool_bytes_ - permits_.unused_weight() < bytes_.budget();
+std::size_t pull_loop::free_bytes() const {
+  if (!bytes_.has_budget()) {
+    return unbounded;
+  }
+  const std::size_t used = std::max(bytes_.total(), pool_bytes_ - permits_.unused_weight());
+  return bytes_.budget() - std::min(bytes_.budget(), used);
 }
 
 message_list pull_loop::hold(std::vector<delivery> batch) {
@@ -207,10 +213,11 @@ message_list pull_loop::hold(std::vector<delivery> batch) {
 }
 
 void pull_loop::plan_next_round(std::size_t wanted, std::size_t reserved, std::size_t fetched) {
-  const bool queue_may_have_more = fetched == reserved;
+  // Under a budget, a short batch does not show that the queue is empty.
+  const bool queue_may_have_more = fetched == reserved || (fetched > 0 && bytes_.has_budget());
   if (const auto weight = dispatcher_.weight_to_request(bytes_)) {
     permits_.request(*weight);
-  } else if (queue_may_have_more && reserved < wanted) {
+  } else if (fetched == reserved && reserved < wanted) {
     // The pool is full of other work. One free byte is enough to allow a fetch.
     permits_.request(bytes_.has_budget() ? 1 : 0);
   } else {

@@ -55,7 +55,7 @@ class pull_loop {
   [[nodiscard]] std::vector<settlement> apply_retry_policy(message_list& finished) const;
   void discard_unless_failed(message_list& finished);
   [[nodiscard]] std::size_t room() const;
-  [[nodiscard]] bool pool_has_free_bytes() const;
+  [[nodiscard]] std::size_t free_bytes() const;
   [[nodiscard]] message_list hold(std::vector<delivery> batch);
   void plan_next_round(std::size_t wanted, std::size_t reserved, std::size_t fetched);
   void notify_and_discard(message_list failures);

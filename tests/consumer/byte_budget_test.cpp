@@ -106,6 +106,18 @@ TEST_F(a_consumer_with_a_budget, leaves_large_messages_in_a_file_after_a_run_of_
   EXPECT_EQ(a.finish().done, 350);
 }
 
+TEST_F(a_consumer_with_a_budget, gets_from_a_file_in_one_exchange_all_that_the_bytes_allow) {
+  const scratch_directory home;
+  const auto file = open_queue(home / "jobs.db", {.sync = false});
+  file->push_all(std::vector<message>(20, {.body = "12345", .headers = {{"ab", "cde"}}}));
+  const auto loans = file->subscribe(20, [] {});
+  EXPECT_EQ(loans->exchange_within({}, 20, 30).size(), 3);
+  EXPECT_EQ(loans->exchange_within({}, 20, 31).size(), 4);
+  EXPECT_EQ(loans->exchange_within({}, 20, 1).size(), 1);
+  EXPECT_EQ(loans->exchange_within({}, 2, budget).size(), 2);
+  EXPECT_EQ(file->counts().ready, 10);
+}
+
 TEST_F(a_consumer_with_a_budget, fills_the_pool_with_light_messages) {
   push(200, 1);
   const running_consumer a(jobs, budgeted(), held_up());

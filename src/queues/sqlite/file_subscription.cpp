@@ -38,8 +38,8 @@ file_subscription::file_subscription(const std::filesystem::path& file, std::siz
       self_(workers_.register_worker()),
       window_(window) {}
 
-std::vector<delivery> file_subscription::exchange(std::span<const settlement> settled,
-                                                  std::size_t room) {
+std::vector<delivery> file_subscription::exchange_within(std::span<const settlement> settled,
+                                                         std::size_t room, std::size_t bytes) {
   for (const settlement& each : settled) {
     if (const auto loan = loans_.find(each.receipt); loan != loans_.end()) {
       pending_.push_back({loan->second, each});
@@ -55,7 +55,7 @@ std::vector<delivery> file_subscription::exchange(std::span<const settlement> se
     // An idle worker only reads, and so is in no writer's way.
     const bool idle = pending_.empty() && dead_workers_.empty() && (room == 0 || !has_work());
     std::vector<delivery> batch =
-        idle ? std::vector<delivery>() : commit_all(room, exchange_timeout);
+        idle ? std::vector<delivery>() : commit_all(room, bytes, exchange_timeout);
     report_delay_at_.reset();
     return batch;
   } catch (const busy_error& delay) {
@@ -91,7 +91,7 @@ bool file_subscription::drained() {
 
 void file_subscription::close() {
   if (!pending_.empty()) {
-    static_cast<void>(commit_all(0, database::default_timeout));
+    static_cast<void>(commit_all(0, 0, database::default_timeout));
   }
 }
 
@@ -140,14 +140,14 @@ bool file_subscription::has_work() {
 }
 
 // Usually one group. Only the last may claim, since unsettled messages count against the window.
-std::vector<delivery> file_subscription::commit_all(std::size_t room,
+std::vector<delivery> file_subscription::commit_all(std::size_t room, std::size_t bytes,
                                                     std::chrono::milliseconds timeout) {
   while (true) {
     try {
       if (pending_.size() <= group_size_) {
-        return commit_group(std::min(room, group_size_), timeout);
+        return commit_group(std::min(room, group_size_), bytes, timeout);
       }
-      static_cast<void>(commit_group(0, timeout));
+      static_cast<void>(commit_group(0, 0, timeout));
     } catch (const space_error&) {
       if (group_size_ == 1) {
         throw;
@@ -158,7 +158,7 @@ std::vector<delivery> file_subscription::commit_all(std::size_t room,
   }
 }
 
-std::vector<delivery> file_subscription::commit_group(std::size_t room,
+std::vector<delivery> file_subscription::commit_group(std::size_t room, std::size_t bytes,
                                                       std::chrono::milliseconds timeout) {
   const auto group = std::span(pending_).first(std::min(pending_.size(), group_size_));
   database& db = file_->db();
@@ -174,6 +174,7 @@ std::vector<delivery> file_subscription::commit_group(std::size_t room,
       release_due_retries(db, std::min(std::max(room, retries_at_once), group_size_));
       taken = claim(db, self_,
                     {.messages = room,
+                     .bytes = bytes,
                      .body_size = options_.max_message_size,
                      .orphans = std::min(orphans_at_once, group_size_)});
     }

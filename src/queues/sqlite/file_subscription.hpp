@@ -22,7 +22,11 @@ class file_subscription final : public subscription {
  public:
   file_subscription(const std::filesystem::path& file, std::size_t window, queue_options options);
 
-  std::vector<delivery> exchange(std::span<const settlement> settled, std::size_t room) override;
+  std::vector<delivery> exchange(std::span<const settlement> settled, std::size_t room) override {
+    return exchange_within(settled, room, SIZE_MAX);
+  }
+  std::vector<delivery> exchange_within(std::span<const settlement> settled, std::size_t room,
+                                        std::size_t bytes) override;
   void set_window(std::size_t window) override { window_ = window; }
   bool isolate(std::uint64_t receipt) override;
   bool drained() override;
@@ -36,9 +40,9 @@ class file_subscription final : public subscription {
   void find_lost_loans();
   void give_back_unknown_loans();
   [[nodiscard]] bool has_work();
-  [[nodiscard]] std::vector<delivery> commit_all(std::size_t room,
+  [[nodiscard]] std::vector<delivery> commit_all(std::size_t room, std::size_t bytes,
                                                  std::chrono::milliseconds timeout);
-  [[nodiscard]] std::vector<delivery> commit_group(std::size_t room,
+  [[nodiscard]] std::vector<delivery> commit_group(std::size_t room, std::size_t bytes,
                                                    std::chrono::milliseconds timeout);
   void report_if_lasting(const busy_error& delay);
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "queues/message_bytes.hpp"
 #include "queues/poison.hpp"
 #include "queues/sqlite/format.hpp"
 
@@ -148,15 +149,18 @@ void release_due_retries(database& db, std::size_t most) {
 claimed claim(database& db, std::int64_t worker, const claim_limits& limits) {
   claimed taken;
   std::optional<std::int64_t> last;
+  std::size_t bytes = 0;
   for (rows next =
            db.query(select_ready, as_integer(limits.body_size), as_integer(max_headers_size));
-       taken.ids.size() < limits.messages && taken.orphans < limits.orphans && next.next();) {
+       taken.ids.size() < limits.messages && bytes < limits.bytes &&
+       taken.orphans < limits.orphans && next.next();) {
     last = next.integer(column::id);
     if (next.integer(column::body_size) < 0) {
       ++taken.orphans;
     } else {
       taken.ids.push_back(next.integer(column::id));
       taken.batch.push_back(delivery_from(next, limits.body_size));
+      bytes += message_bytes(taken.batch.back().content);
     }
   }
   if (!last) {

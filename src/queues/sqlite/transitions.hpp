@@ -29,7 +29,8 @@ void release_due_retries(database& db, std::size_t most);
 
 struct claim_limits {
   std::size_t messages = 0;
-  std::size_t body_size = 0;  ///< A longer body is left in the file, and is a defect.
+  std::size_t bytes = SIZE_MAX;  ///< The message that brings the batch this far is its last.
+  std::size_t body_size = 0;     ///< A longer body is left in the file, and is a defect.
   std::size_t orphans = 0;
 };
 
