@@ -1,5 +1,6 @@
 #include "pool/admission.hpp"
 
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -10,7 +11,8 @@ namespace {
 
 using ticket = run_queue::ticket;
 
-// Usually three loads of lines that rarely change.
+// Whether a worker must be woken or started. It is asked before a task is published, since the pool
+// may be gone after that. Usually it is two loads of lines that rarely change.
 bool needs_attention(pool_core& pool) noexcept {
   const std::uint32_t threshold = pool.workers.grows_above();
   return pool.idle.all_asleep() ||
@@ -19,21 +21,11 @@ bool needs_attention(pool_core& pool) noexcept {
 }
 
 template <class Publish>
-[[gnu::noinline]] void publish_and_ensure_workers(pool_core& pool, Publish publish) {
+void publish_and_ensure_workers(pool_core& pool, Publish publish) {
   const auto alive = pool.shared_from_this();
   publish();
   pool_lock lock(pool);
   pool.ensure_workers(lock);
-}
-
-// The look at the workers comes first, since the pool may be gone after `publish`.
-template <class Publish>
-void publish_to_workers(pool_core& pool, Publish publish) {
-  if (needs_attention(pool)) [[unlikely]] {
-    publish_and_ensure_workers(pool, publish);
-  } else {
-    publish();
-  }
 }
 
 // Gives up a ticket whose task will not be queued. There is no outcome if somebody has claimed the
@@ -42,82 +34,83 @@ void publish_to_workers(pool_core& pool, Publish publish) {
                                std::optional<outcome> how) noexcept {
   const auto alive = pool.shared_from_this();
   const call_scope scope(&pool);
-  task unqueued = std::move(work);
+  entry unqueued{std::move(work), {.weight = weight}};
   publish_and_ensure_workers(
       pool, [&] { claimed.in_ring ? pool.queue.publish(claimed, {}) : pool.queue.skip(); });
-  unqueued = {};
+  unqueued.work = {};
   if (how) {
-    finish(pool, {unqueued, nullptr, weight}, *how);
+    finish(pool, {unqueued, nullptr}, *how);
   }
 }
 
 void publish(pool_core& pool, ticket claimed, task& work, const task_metadata& metadata,
-             int priority);
-
-// For a task that another pool handed back. Its future may be cancelled at any moment, which
-// releases the place and so lets the pool terminate.
-[[gnu::noinline]] void publish_reposted(pool_core& pool, ticket claimed, task& work,
-                                        task_metadata metadata, int priority) {
-  const auto alive = pool.shared_from_this();
-  if (task_access::state_of(work)->mark_queued(pool, metadata.weight,
-                                               pool.runner.expiry_of(metadata))) {
-    publish(pool, claimed, work, metadata, priority);
-  } else {
-    abandon(pool, claimed, work, metadata.weight, outcome::cancelled);
-  }
-}
-
-void push_to_backlog(pool_core& pool, ticket claimed, task& work, const task_metadata& metadata,
-                     int priority) {
+             int priority) {
   scope_exit on_failure([&] {
     future_state* const state = task_access::state_of(work);
     const bool is_ours = state == nullptr || state->withdraw(discard_reason::dropped);
     abandon(pool, claimed, work, metadata.weight,
             is_ours ? std::optional(outcome::refused) : std::nullopt);
   });
-  publish_to_workers(pool, [&] { pool.queue.push(work, metadata, priority); });
-  on_failure.dismiss();
-}
-
-void publish(pool_core& pool, ticket claimed, task& work, const task_metadata& metadata,
-             int priority) {
-  if (claimed.in_ring) [[likely]] {
-    publish_to_workers(pool, [&pool, claimed, metadata] { pool.queue.publish(claimed, metadata); });
+  const auto make_visible = [&] {
+    claimed.in_ring ? pool.queue.publish(claimed, metadata)
+                    : pool.queue.push(work, metadata, priority);
+    on_failure.dismiss();
+  };
+  if (needs_attention(pool)) {
+    publish_and_ensure_workers(pool, make_visible);
   } else {
-    push_to_backlog(pool, claimed, work, metadata, priority);
+    make_visible();
   }
 }
 
-// Builds the task for a ticket in `work`, and queues it.
-void build_and_publish(pool_core& pool, ticket claimed, task& work, task_factory factory,
-                       task_options options) {
-  scope_exit on_failure([&] { abandon(pool, claimed, work, options.weight, outcome::refused); });
-  future_state* const created = factory.build_into(work);
-  on_failure.dismiss();
-
+// For a task that has been built. `created` is its future's state, if that is new.
+[[gnu::noinline, gnu::flatten]] void describe_and_publish(pool_core& pool, ticket claimed,
+                                                          task& work, future_state* created,
+                                                          task_options options) {
   const task_metadata metadata = pool.runner.describe(claimed.position, options.weight);
+  const port::time_point expiry = pool.runner.expiry_of(metadata);
+  std::shared_ptr<pool_core> alive;
   if (created != nullptr) {
-    created->mark_new_as_queued(pool, options.weight, pool.runner.expiry_of(metadata));
-  } else if (task_access::state_of(work) != nullptr) [[unlikely]] {
-    publish_reposted(pool, claimed, work, metadata, options.priority);
-    return;
+    created->mark_new_as_queued(pool, options.weight, expiry);
+  } else if (future_state* const handed_back = task_access::state_of(work)) {
+    // Its future may be cancelled at any moment, which releases the place and lets the pool end.
+    alive = pool.shared_from_this();
+    if (!handed_back->mark_queued(pool, options.weight, expiry)) {
+      abandon(pool, claimed, work, options.weight, outcome::cancelled);
+      return;
+    }
   }
   publish(pool, claimed, work, metadata, options.priority);
 }
 
-[[gnu::noinline, gnu::flatten]] void enqueue_outside_ring(pool_core& pool, std::uint32_t serial,
-                                                          task_factory factory,
-                                                          task_options options) {
-  task work;
-  build_and_publish(pool, {serial, false}, work, factory, options);
+future_state* build(pool_core& pool, ticket claimed, task& work, task_factory factory,
+                    std::size_t weight) {
+  scope_exit on_failure([&] { abandon(pool, claimed, work, weight, outcome::refused); });
+  future_state* const created = factory.build_into(work);
+  on_failure.dismiss();
+  return created;
 }
 
+[[gnu::noinline]] void enqueue_outside_ring(pool_core& pool, ticket claimed, task_factory factory,
+                                            task_options options) {
+  task work;
+  describe_and_publish(pool, claimed, work, build(pool, claimed, work, factory, options.weight),
+                       options);
+}
+
+// Builds the task for a ticket, and queues it.
 void enqueue(pool_core& pool, ticket claimed, task_factory factory, task_options options) {
-  if (claimed.in_ring) [[likely]] {
-    build_and_publish(pool, {claimed.position, true}, pool.queue.task_at(claimed), factory,
-                      options);
+  if (!claimed.in_ring) [[unlikely]] {
+    enqueue_outside_ring(pool, claimed, factory, options);
+    return;
+  }
+  task& work = pool.queue.task_at(claimed);
+  future_state* const created = build(pool, claimed, work, factory, options.weight);
+  if (options.weight == 0 && task_access::state_of(work) == nullptr &&
+      !pool.runner.is_timed(claimed.position) && !needs_attention(pool)) [[likely]] {
+    pool.queue.publish(claimed, {});
   } else {
-    enqueue_outside_ring(pool, claimed.position, factory, options);
+    describe_and_publish(pool, claimed, work, created, options);
   }
 }
 
@@ -138,9 +131,7 @@ void enqueue(pool_core& pool, ticket claimed, task_factory factory, task_options
   return pool.queue.claim(0);  // From here it counts as a task, which keeps the last thread.
 }
 
-}  // namespace
-
-capacity::result try_accept(pool_core& pool, task_factory factory, task_options options) {
+capacity::result take_and_enqueue(pool_core& pool, task_factory factory, task_options options) {
   ticket claimed{};
   const capacity::result taken = pool.places.try_take(
       options.weight, [&](cursor& tail) { return pool.queue.try_claim(tail, claimed); });
@@ -148,6 +139,22 @@ capacity::result try_accept(pool_core& pool, task_factory factory, task_options 
     enqueue(pool, claimed, factory, options);
   }
   return taken;
+}
+
+// A copy of its own, so that tasks without a weight pay nothing for those with one.
+[[gnu::noinline, gnu::flatten]] capacity::result take_and_enqueue_weighted(pool_core& pool,
+                                                                           task_factory factory,
+                                                                           task_options options) {
+  return take_and_enqueue(pool, factory, options);
+}
+
+}  // namespace
+
+capacity::result try_accept(pool_core& pool, task_factory factory, task_options options) {
+  if (options.weight != 0) [[unlikely]] {
+    return take_and_enqueue_weighted(pool, factory, options);
+  }
+  return take_and_enqueue(pool, factory, options);
 }
 
 [[gnu::flatten]] bool commit_reservation(pool_core& pool, reservation place, task_factory factory,

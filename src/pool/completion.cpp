@@ -47,22 +47,21 @@ void resume(pool_core& pool, future_state::continuation next) noexcept {
 }
 
 // Waiters are served only once the future is ready, since a callback may look at it.
-void finish(pool_core& pool, const claimed_task& ended, outcome how,
-            eviction_claim* heir) noexcept {
+void finish(pool_core& pool, claimed_task ended, outcome how, eviction_claim* heir) noexcept {
   pool.counters.count(how);
   complete(pool, ended, [&] {
     if (heir == nullptr) {
-      pool.places.release(ended.weight);
+      pool.places.release(ended.held.metadata.weight);
     } else {
       const pool_lock lock(pool);  // Or stats could see the place held twice.
-      pool.places.transfer(ended.weight, heir->place, heir->weight);
+      pool.places.transfer(ended.held.metadata.weight, heir->place, heir->weight);
     }
   });
   pool_lock lock(pool);
   pool.serve_waiters(lock);
 }
 
-void discard(pool_core& pool, const claimed_task& unrun, discard_reason reason,
+void discard(pool_core& pool, claimed_task unrun, discard_reason reason,
              eviction_claim* heir) noexcept {
   // The callable's destructor, the hook and a continuation run in the task's place, so, like a
   // worker, this thread must not wait for that place.

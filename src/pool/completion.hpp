@@ -15,7 +15,7 @@ namespace millrace::detail {
 inline std::optional<claimed_task> claim_popped(entry& popped) noexcept {
   future_state* const state = task_access::state_of(popped.work);
   if (state != nullptr ? state->claim_queued() : bool(popped.work)) [[likely]] {
-    return claimed_task{popped.work, state, popped.metadata.weight};
+    return claimed_task{popped, state};
   }
   popped.work = {};
   return std::nullopt;
@@ -25,14 +25,16 @@ inline std::optional<claimed_task> claim_popped(entry& popped) noexcept {
 [[gnu::noinline]] void resume(pool_core& pool, future_state::continuation next) noexcept;
 
 /// Makes the future ready and calls `release`, as if in one step: who sees the future ready finds
-/// the place free, and the reverse. A continuation, though, runs in the task's place. `ended.work`
-/// is empty by the time of the call.
+/// the place free, and the reverse. A continuation, though, runs in the task's place.
+/// `ended.held.work` is empty by the time of the call.
 template <class Release>
-void complete(pool_core& pool, const claimed_task& ended, Release release) noexcept {
-  const bool holds_reference = task_access::detach_state(ended.work);
+void complete(pool_core& pool, claimed_task ended, Release release) noexcept {
   if (ended.state == nullptr) [[likely]] {
     release();
-  } else if (holds_reference && ended.state->is_unobserved()) {
+    return;
+  }
+  const bool holds_reference = task_access::detach_state(ended.held.work);
+  if (holds_reference && ended.state->is_unobserved()) {
     ended.state->release_from_task();
     release();
   } else if (const future_state::continuation next = ended.state->begin_settling(); !next.resume) {
@@ -54,16 +56,16 @@ struct eviction_claim {
 
 /// The end of every task that holds a place, but for a worker's success, which calls `complete`
 /// itself: counts it, completes it, and offers its place to `heir` or else to those who wait.
-[[gnu::noinline]] void finish(pool_core& pool, const claimed_task& ended, outcome how,
+[[gnu::noinline]] void finish(pool_core& pool, claimed_task ended, outcome how,
                               eviction_claim* heir = nullptr) noexcept;
 
 /// Finishes a task unrun.
-[[gnu::noinline]] void discard(pool_core& pool, const claimed_task& unrun, discard_reason reason,
+[[gnu::noinline]] void discard(pool_core& pool, claimed_task unrun, discard_reason reason,
                                eviction_claim* heir = nullptr) noexcept;
 
 /// Calls `run`, and then `on_end` with its answer, or with false if the thread ends inside it.
 template <class Run, class OnEnd>
-void run_to_end(pool_core& pool, const claimed_task& claimed, Run run, OnEnd on_end) {
+void run_to_end(pool_core& pool, claimed_task claimed, Run run, OnEnd on_end) {
   scope_exit on_thread_exit([&] {
     pool.runner.report_thread_exit(claimed);
     on_end(false);

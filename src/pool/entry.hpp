@@ -25,8 +25,8 @@ struct task_metadata {
 /// An entry is a tombstone, and holds no place, if its task could not be built, or if somebody
 /// claimed the task through its future.
 struct entry {
-  task work;
-  task_metadata metadata;
+  task work{};
+  task_metadata metadata{};
 };
 
 }  // namespace millrace::detail

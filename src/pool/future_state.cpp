@@ -141,8 +141,8 @@ bool future_state::cancel() {
     if (claim_queued()) {
       // Releasing the place may let the pool's destructor finish.
       const auto pool = pool_.load(std::memory_order_relaxed)->shared_from_this();
-      task none;
-      detail::discard(*pool, {none, this, weight_}, discard_reason::cancelled);
+      entry held{.metadata = {.weight = weight_}};
+      detail::discard(*pool, {held, this}, discard_reason::cancelled);
       return true;
     }
     if (discard_if_loose(discard_reason::cancelled)) {

@@ -10,8 +10,9 @@
 namespace millrace::detail {
 namespace {
 
-void run_without_place(pool_core& pool, task& work) {
-  const claimed_task claimed{work, task_access::state_of(work), 0};
+void run_without_place(pool_core& pool, task work) {
+  entry held{std::move(work)};
+  const claimed_task claimed{held, task_access::state_of(held.work)};
   if (claimed.state != nullptr && !claimed.state->claim_loose()) {
     pool.counters.count_without_place(outcome::cancelled);
     return;
@@ -46,7 +47,7 @@ void nested_frame::run_deferred() {
   while (!deferred_.empty()) {
     deferred_task next = std::move(deferred_.back());
     deferred_.pop_back();
-    run_without_place(*next.pool, next.work);
+    run_without_place(*next.pool, std::move(next.work));
   }
 }
 
@@ -70,7 +71,7 @@ void nested_frame::run_or_defer(pool_core& pool, task work) {
   if (would_defer()) {
     innermost()->deferred_.push_back({pool.shared_from_this(), std::move(work)});
   } else {
-    in_new_frame([&] { run_without_place(pool, work); });
+    in_new_frame([&] { run_without_place(pool, std::move(work)); });
   }
 }
 
@@ -91,15 +92,15 @@ void nested_frame::run_if_deferred(const future_state& awaited) {
       require_depth();
       deferred_task child = std::move(*found);
       each->deferred_.erase(found);
-      in_new_frame([&] { run_without_place(*child.pool, child.work); });
+      in_new_frame([&] { run_without_place(*child.pool, std::move(child.work)); });
       return;
     }
   }
 }
 
 void nested_frame::run_child(pool_core& pool, future_state& claimed) {
-  task none;
-  const claimed_task child{none, &claimed, claimed.weight()};
+  entry held{.metadata = {.weight = claimed.weight()}};
+  const claimed_task child{held, &claimed};
   in_new_frame([&] {
     if (claimed.expiry() != port::never && port::now() > claimed.expiry()) {
       discard(pool, child, discard_reason::expired);

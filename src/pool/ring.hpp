@@ -5,6 +5,8 @@
 #include <memory>
 #include <utility>
 
+#include <millrace/detail/task_factory.hpp>
+
 #include "pool/entry.hpp"
 #include "port/port.hpp"
 
@@ -54,7 +56,7 @@ class ring {
   /// Moves a published entry into an empty one, and vacates its slot.
   void take(std::uint32_t position, entry& into) noexcept {
     slot& filled = at(position);
-    into.work = std::move(filled.work);
+    task_access::emplace(into.work, std::move(filled.work));
     into.metadata = filled.has_metadata ? metadata_[position & mask_] : task_metadata{};
     filled.sequence.store(position + mask_ + 1, std::memory_order_release);
   }

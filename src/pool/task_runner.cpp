@@ -36,7 +36,7 @@ task_runner::task_runner(const pool_options& options)
 
 // A task that runs inside another shares its hooks. A second pair would undo what the first has set
 // up for the outer task.
-bool task_runner::run_between_hooks(const claimed_task& claimed) const {
+bool task_runner::run_between_hooks(claimed_task claimed) const {
   if (between_hooks::contains(this)) {
     return invoke(claimed);
   }
@@ -54,7 +54,8 @@ bool task_runner::run_between_hooks(const claimed_task& claimed) const {
   return succeeded;
 }
 
-bool task_runner::run_timed(const claimed_task& claimed, const task_metadata& metadata) {
+bool task_runner::run_timed(claimed_task claimed) {
+  const task_metadata& metadata = claimed.held.metadata;
   const auto cpu_before = port::thread_cpu_time();
   const port::time_point start = port::now();
   const bool succeeded = run(claimed);
@@ -66,23 +67,23 @@ bool task_runner::run_timed(const claimed_task& claimed, const task_metadata& me
   return succeeded;
 }
 
-void task_runner::discard(const claimed_task& claimed, discard_reason reason) const noexcept {
+void task_runner::discard(claimed_task claimed, discard_reason reason) const noexcept {
   const port::cancellation_guard guard;
   if (claimed.state != nullptr) {
     claimed.state->discard(reason);
   } else {
-    claimed.work = {};
+    claimed.held.work = {};
   }
   if (reason != discard_reason::cancelled) {
     call(options_.hooks.on_discard, reason);
   }
 }
 
-void task_runner::report_thread_exit(const claimed_task& claimed) const noexcept {
+void task_runner::report_thread_exit(claimed_task claimed) const noexcept {
   if (claimed.state != nullptr) {
     claimed.state->fail(thread_exit_error());
   } else {
-    claimed.work = {};
+    claimed.held.work = {};
     report_error(thread_exit_error());
   }
 }

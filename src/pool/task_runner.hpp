@@ -19,9 +19,8 @@ namespace millrace::detail {
 
 /// A task that somebody has the sole right to run or discard, and the duty to finish.
 struct claimed_task {
-  task& work;           ///< Empty if the task was claimed through its future.
+  entry& held;          ///< Its task is empty if it was claimed through its future.
   future_state* state;  ///< Null if it has no future.
-  std::size_t weight;
 };
 
 /// Runs one task at a time on the calling thread, with its hooks, its timing and its errors.
@@ -34,6 +33,11 @@ class task_runner {
  public:
   /// `options` must outlive this.
   explicit task_runner(const pool_options& options);
+
+  /// False if `describe` would have no time to record.
+  [[nodiscard]] bool is_timed(std::uint32_t serial) const noexcept {
+    return tasks_expire_ || timings_.sample(serial) != 0;
+  }
 
   /// What to record about a task that is accepted now. `serial` chooses the tasks to time.
   [[nodiscard]] task_metadata describe(std::uint32_t serial, std::size_t weight) const noexcept {
@@ -50,16 +54,19 @@ class task_runner {
   }
 
   /// Runs the task and destroys its callable. False if it threw.
-  bool run(const claimed_task& claimed) {
-    return has_task_hooks_ ? run_between_hooks(claimed) : invoke(claimed);
+  bool run(claimed_task claimed) {
+    if (has_task_hooks_) [[unlikely]] {
+      return run_between_hooks(claimed);
+    }
+    return invoke(claimed);
   }
-  [[gnu::noinline]] bool run_timed(const claimed_task& claimed, const task_metadata& metadata);
+  [[gnu::noinline]] bool run_timed(claimed_task claimed);
 
   /// Destroys the callable unrun, and tells the future and the hook why.
-  void discard(const claimed_task& claimed, discard_reason reason) const noexcept;
+  void discard(claimed_task claimed, discard_reason reason) const noexcept;
 
   /// Tells the future, or on_error, that the thread ended in the middle of `run`.
-  void report_thread_exit(const claimed_task& claimed) const noexcept;
+  void report_thread_exit(claimed_task claimed) const noexcept;
 
   /// Calls the user's code where it must return. What it throws goes to on_error.
   template <class Hook, class... Arguments>
@@ -76,9 +83,9 @@ class task_runner {
   void report(pool_stats& into) noexcept { timings_.report(into); }
 
  private:
-  bool invoke(const claimed_task& claimed) const {
+  bool invoke(claimed_task claimed) const {
     return claimed.state != nullptr ? claimed.state->execute(stop_token_)
-                                    : call_and_report(claimed.work, stop_token_);
+                                    : call_and_report(claimed.held.work, stop_token_);
   }
 
   template <class Callable, class... Arguments>
@@ -92,7 +99,7 @@ class task_runner {
     }
   }
 
-  [[gnu::noinline]] bool run_between_hooks(const claimed_task& claimed) const;
+  [[gnu::noinline]] bool run_between_hooks(claimed_task claimed) const;
   [[gnu::noinline]] void report_error(const std::exception_ptr& error) const noexcept;
 
   const pool_options& options_;

@@ -50,36 +50,47 @@ class alignas(port::isolation) worker {
   // How long a worker sleeps while a task is on its way into the queue.
   static constexpr std::chrono::milliseconds recheck_interval{1};
 
-  // Ends the task in `next`. True if that has put another there.
+  // Each of these ends the task in `next`, and returns true if that has put another there.
+
   bool run_and_pop(entry& next) {
     const std::optional<claimed_task> claimed = claim_popped(next);
     if (!claimed) [[unlikely]] {
       return false;
     }
+    if (next.metadata.is_timed()) [[unlikely]] {
+      return expire_or_run_timed(*claimed);
+    }
+    return run_claimed(*claimed, [&] { return pool_.runner.run(*claimed); });
+  }
+
+  [[gnu::noinline]] bool expire_or_run_timed(claimed_task next) {
+    const task_metadata& metadata = next.held.metadata;
     task_runner& runner = pool_.runner;
-    if (next.metadata.can_expire && port::now() > runner.expiry_of(next.metadata)) [[unlikely]] {
-      discard(pool_, *claimed, discard_reason::expired);
+    if (metadata.can_expire && port::now() > runner.expiry_of(metadata)) {
+      discard(pool_, next, discard_reason::expired);
       return false;
     }
+    return run_claimed(
+        next, [&] { return metadata.stands_for == 0 ? runner.run(next) : runner.run_timed(next); });
+  }
+
+  template <class Run>
+  bool run_claimed(claimed_task next, Run run_task) {
     bool popped = false;
-    const auto run = [&] {
-      counter_.begin_task();
-      return next.metadata.stands_for == 0 ? runner.run(*claimed)
-                                           : runner.run_timed(*claimed, next.metadata);
-    };
-    run_to_end(pool_, *claimed, run, [&](bool succeeded) {
+    counter_.begin_task();
+    run_to_end(pool_, next, run_task, [&](bool succeeded) {
       counter_.end_task(succeeded);
       if (succeeded) [[likely]] {
-        complete(pool_, *claimed, [&] { popped = release_and_pop(claimed->weight, next); });
+        complete(pool_, next, [&] { popped = release_and_pop(next.held); });
       } else {
-        finish(pool_, *claimed, outcome::failed);
+        finish(pool_, next, outcome::failed);
       }
     });
     return popped;
   }
 
-  bool release_and_pop(std::size_t weight, entry& next) noexcept {
-    pool_.places.release_bytes(weight);
+  bool release_and_pop(entry& next) noexcept {
+    pool_.places.release_bytes(next.metadata.weight);
     if (pool_.queue.try_pop_and_release(next)) [[likely]] {
       return true;
     }

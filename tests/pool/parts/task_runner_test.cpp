@@ -3,6 +3,7 @@
 #include <chrono>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include <gtest/gtest.h>
 
@@ -15,7 +16,10 @@ auto logs(std::string& log, const char* event) {
 
 class runner_with_hooks : public testing::Test {
  protected:
-  bool run(task work) { return runner.run({work, nullptr, 0}); }
+  bool run(task work) {
+    entry held{std::move(work)};
+    return runner.run({held, nullptr});
+  }
 
   std::string log;
   const pool_options options{.max_queue_wait = std::chrono::seconds(5),
@@ -35,17 +39,17 @@ TEST_F(runner_with_hooks, brackets_a_task_that_throws_and_reports_it) {
 TEST_F(runner_with_hooks, a_nested_task_shares_the_hooks_of_its_own_runner_only) {
   run([this] {
     run([this] { log += "own"; });
-    task other = [this] { log += "other"; };
-    task_runner(options).run({other, nullptr, 0});
+    entry other{[this] { log += "other"; }};
+    task_runner(options).run({other, nullptr});
   });
   EXPECT_EQ(log, "<own<other>>");
 }
 
 TEST_F(runner_with_hooks, a_cancellation_is_not_reported_as_a_discard) {
   for (const discard_reason reason : {discard_reason::cancelled, discard_reason::dropped}) {
-    task work = [] { ADD_FAILURE(); };
-    runner.discard({work, nullptr, 0}, reason);
-    EXPECT_FALSE(work);
+    entry unrun{[] { ADD_FAILURE(); }};
+    runner.discard({unrun, nullptr}, reason);
+    EXPECT_FALSE(unrun.work);
   }
   EXPECT_EQ(log, "discard");
 }
