@@ -137,9 +137,13 @@ class alignas(port::isolation) worker {
     }
     run_queue& queue = pool_.queue;
     std::uint32_t head = queue.head();
-    return spinner_.spin({.pace = one_at_a_time ? std::chrono::nanoseconds{} : stream_pace}, [&] {
+    const auto poll = [&] {
       return queue.try_pop(next) ? poll_result::done : poll_progress(head, queue.head());
-    });
+    };
+    // No time was lost if others took the tasks. It probably went to their submitter.
+    const auto others_took_tasks = [&] { return queue.head() != head; };
+    return spinner_.spin({.pace = one_at_a_time ? std::chrono::nanoseconds{} : stream_pace}, poll,
+                         others_took_tasks);
   }
 
   // Turns a searcher into a sleeper until there may be work, and back, unless it retires.
