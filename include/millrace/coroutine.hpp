@@ -36,17 +36,13 @@ class permit_awaiter {
  public:
   explicit permit_awaiter(place_request request) noexcept : request_(std::move(request)) {}
 
-  bool await_ready() {
-    if (!request_.stop.stop_requested()) {
-      place_ = request_.pool.try_reserve(request_.options);
-    }
-    return static_cast<bool>(place_);
-  }
+  permit_awaiter(permit_awaiter&& unawaited) noexcept : request_(std::move(unawaited.request_)) {}
+
+  bool await_ready() const noexcept { return false; }
 
   // Whichever comes second, the answer or the suspension, goes on with the coroutine. So a loop of
   // requests that are answered at once does not grow the stack.
   bool await_suspend(std::coroutine_handle<> waiting) {
-    one_came_ = std::make_unique<std::atomic<bool>>(false);
     request_.send([this, waiting](permit place) {
       place_ = std::move(place);
       if (comes_second()) {
@@ -64,12 +60,11 @@ class permit_awaiter {
   }
 
  private:
-  bool comes_second() noexcept { return one_came_->exchange(true, std::memory_order_acq_rel); }
+  bool comes_second() noexcept { return one_came_.exchange(true, std::memory_order_acq_rel); }
 
   place_request request_;
   permit place_;
-  // Acquire-release: the second sees what the first wrote. Boxed, since awaiters get moved.
-  std::unique_ptr<std::atomic<bool>> one_came_;
+  std::atomic<bool> one_came_{false};  // Acquire-release: the second sees what the first wrote.
 };
 
 class worker_awaiter {
@@ -160,7 +155,7 @@ class future_awaiter {
 /// out work. It throws `rejected` after `stop` or a shutdown.
 ///
 /// If it had to wait, the coroutine goes on where thread_pool::async_reserve would call back. It
-/// must not block there before it next suspends.
+/// must not block there before it next suspends, since other callbacks wait meanwhile.
 [[nodiscard]] inline detail::permit_awaiter co_reserve(thread_pool& pool, std::stop_token stop = {},
                                                        task_options options = {}) {
   return detail::permit_awaiter({pool, std::move(stop), options});

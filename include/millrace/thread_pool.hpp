@@ -101,9 +101,11 @@ class thread_pool {
 
   /// Waits for a place without blocking, and calls `on_answer` exactly once: with a place, or with
   /// an empty permit after `stop` or shutdown. The call comes from this thread if the answer is
-  /// known at once. Otherwise it comes from the thread that brought the answer about, or from one
-  /// of the pool's, but never from inside somebody's post, submit, reserve or get. `on_answer` must
-  /// not block: spend the permit, or pass it on. Nothing bounds the number of requests that wait.
+  /// known at once, and otherwise from a thread that frees a place, stops the request or shuts the
+  /// pool down, or from a helper thread. It never comes from inside somebody's post, submit,
+  /// reserve or get. Requests that waited get their places one call at a time, in order, so
+  /// `on_answer` must not block: spend the permit, or pass it on. Nothing bounds the number of
+  /// requests that wait.
   void async_reserve(std::function<void(permit)> on_answer, const std::stop_token& stop = {},
                      task_options options = {});
 

@@ -162,13 +162,13 @@ capacity::result try_accept(pool_core& pool, task_factory factory, task_options 
   ticket claimed{};
   if (!pool.places.try_commit([&](cursor& tail) { return pool.queue.try_claim(tail, claimed); })) {
     const call_scope scope(&pool);
-    reservation freed_in_scope = std::move(place);
+    scope_exit on_failure([&] { place = {}; });  // Inside the scope, since that may serve a waiter.
     const std::optional<ticket> late = claim_slowly(pool);
     if (!late) {
       return false;
     }
+    on_failure.dismiss();
     claimed = *late;
-    freed_in_scope.detach();
   }
   place.detach();
   enqueue(pool, claimed, factory, options);

@@ -73,6 +73,8 @@ class capacity {
   /// A request that races with this may go by the old limits or the new.
   void set_limits(std::size_t places, std::size_t byte_budget) noexcept;
 
+  [[nodiscard]] std::uint32_t limit() const noexcept { return places_.load(); }
+
   /// While it is set, try_take and try_commit fail.
   void set_slow_path(bool on) noexcept { cursors_.tail.set_flag(cursors::slow_path, on); }
 
@@ -166,11 +168,11 @@ class capacity {
   }
 
   bool holds_at_least(cursor tail, std::uint32_t places) noexcept {
-    if (held_between(tail, released_seen_.load(std::memory_order_relaxed)) < places) {
+    if (held_between(tail, released_seen_.load(std::memory_order_acquire)) < places) {
       return false;
     }
     const std::uint32_t released = cursors_.head.load().places & -cursor::one_place;
-    released_seen_.store(released, std::memory_order_relaxed);
+    released_seen_.store(released, std::memory_order_release);
     return held_between(tail, released) >= places;
   }
 
@@ -216,7 +218,8 @@ class capacity {
   port::atomic<std::uint32_t> places_{0};
   port::atomic<std::size_t> byte_budget_{0};
 
-  // Some earlier count of the head's. Relaxed: an old value only makes the pool look fuller.
+  // Some earlier count of the head's, which only makes the pool look fuller. Acquire and release,
+  // so that whoever takes a place on the strength of it sees what the last holder wrote.
   alignas(port::isolation) port::atomic<std::uint32_t> released_seen_{0};
   mutable port::mutex bytes_mutex_;
   std::size_t bytes_taken_ = 0;          // Guarded by bytes_mutex_.

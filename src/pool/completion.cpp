@@ -7,10 +7,13 @@
 namespace millrace::detail {
 namespace {
 
-class deferred_continuation final : public callback {
+class continuation_callback final : public callback {
  public:
-  explicit deferred_continuation(future_state::continuation next) noexcept : next_(next) {}
-  void run() noexcept override { next_(); }
+  explicit continuation_callback(future_state::continuation next) noexcept : next_(next) {}
+  void run() noexcept override {
+    const port::cancellation_guard guard;
+    next_();
+  }
 
  private:
   future_state::continuation next_;
@@ -34,16 +37,13 @@ outcome outcome_of(discard_reason reason) noexcept {
 
 void resume(pool_core& pool, future_state::continuation next) noexcept {
   std::unique_ptr<callback> deferred(
-      call_scope::any() ? new (std::nothrow) deferred_continuation(next) : nullptr);
+      call_scope::any() ? new (std::nothrow) continuation_callback(next) : nullptr);
   if (!deferred) {
-    const port::cancellation_guard guard;
-    next();
+    continuation_callback(next).run();
     return;
   }
-  callback_queue due;
-  due.push(std::move(deferred));
   pool_lock lock(pool);
-  pool.schedule(lock, std::move(due));
+  pool.schedule(lock, pool.continuations, callback_queue(std::move(deferred)));
 }
 
 // Waiters are served only once the future is ready, since a callback may look at it.

@@ -10,9 +10,6 @@
 namespace millrace::detail {
 namespace {
 
-// The thread is in the pool's run_callbacks, which will get to any that fall due meanwhile.
-using callback_loop = thread_scope<struct callback_loop_role>;
-
 std::unique_ptr<work_queue> make_order(const pool_options& options) {
   if (!options.make_queue) {
     return nullptr;
@@ -47,7 +44,7 @@ pool_core::pool_core(pool_options given)
 
 void pool_core::publish_state(pool_lock& lock) noexcept {
   places.set_slow_path(!life.is_running() || workers.size() == 0 || waiters.is_starving());
-  places.set_watched(waiters.needs_serving() || workers.has_surplus() || !callbacks_.empty());
+  places.set_watched(waiters.needs_serving() || workers.has_surplus());
   // A worker that releases a place without the lock gets here when it finds no other task.
   if (life.awaits_idleness() && queue.count().unfinished == 0) {
     life.notify_idle(lock);
@@ -61,6 +58,7 @@ void pool_core::publish_state(pool_lock& lock) noexcept {
 }
 
 void pool_core::resize(const pool_limits& change) {
+  const auto alive = shared_from_this();
   pool_lock lock(*this);
   const limits next = limits_.changed_by(change);
   workers.set_limits(next);
@@ -104,15 +102,23 @@ void pool_core::wait_idle() {
   const auto alive = shared_from_this();
   pool_lock lock(*this);
   if (queue.count().unfinished != 0) {
+    ensure_workers(lock);  // In case the system has refused the last one.
     life.wait_idle(lock);
   }
 }
 
+// It answers here and now, even inside a callback: the destructor may be about to return.
 void pool_core::shutdown() {
   const auto alive = shared_from_this();
   pool_lock lock(*this);
   life.advance_to(lock, pool_state::draining);
-  serve_waiters(lock);
+  ensure_workers(lock);  // In case the system has refused the last one.
+  callback_queue due = answers.take_all();
+  due.append(waiters.refuse_all(lock, admission::shut_down));
+  lock.unlock();
+  while (const auto next = due.pop()) {
+    next->run();
+  }
 }
 
 std::vector<task> pool_core::shutdown_now() {
@@ -176,14 +182,14 @@ void pool_core::prestart(pool_lock& lock) {
 
 void pool_core::start_worker(pool_lock& lock) {
   const bool was_above_core = workers.is_above_core();
-  workers.start_worker(thread_that_runs(worker_main));
+  workers.start_worker(thread_that_runs([this] { worker_main(*this); }));
   if (workers.is_above_core() && !was_above_core) {
     idle.unpark_all(lock);  // They fell asleep with no deadline, and any of them may now retire.
   }
 }
 
-worker_set::thread_main pool_core::thread_that_runs(void (*body)(pool_core&)) {
-  return [pool = shared_from_this(), body](worker_set::handle self) {
+worker_set::thread_main pool_core::thread_that_runs(std::function<void()> body) {
+  return [pool = shared_from_this(), run = std::move(body)](worker_set::handle self) {
     const current_pool scope(pool.get());
     const scope_exit leave([&] {
       pool_lock lock(*pool);
@@ -191,7 +197,7 @@ worker_set::thread_main pool_core::thread_that_runs(void (*body)(pool_core&)) {
       lock.unlock();
       predecessor.join();
     });
-    body(*pool);
+    run();
   };
 }
 
@@ -234,53 +240,39 @@ bool pool_core::try_retire(pool_lock& lock) noexcept {
   return true;
 }
 
+// After a shutdown, it is for that call to answer them.
 void pool_core::serve_waiters(pool_lock& lock) noexcept {
-  schedule(lock, life.is_running() ? waiters.serve(lock, places)
-                                   : waiters.refuse_all(lock, admission::shut_down));
-}
-
-// Whoever adds a callback sees that it runs. Others help if they can, so that one slow callback
-// does not hold up the rest.
-void pool_core::schedule(pool_lock& lock, callback_queue due) noexcept {
-  const bool adds_any = !due.empty();
-  callbacks_.append(std::move(due));
-  if (callbacks_.empty() || callback_loop::contains(this)) {
-    return;
-  }
-  if (!call_scope::any() || (adds_any && !start_callback_thread())) {
-    lock.run_callbacks_on_exit();
+  if (life.is_running()) {
+    schedule(lock, answers, waiters.serve(lock, places));
   }
 }
 
-// False if the system refuses. The wrong stack is then better than none.
-bool pool_core::start_callback_thread() noexcept {
-  const auto run_until_none_is_due = [](pool_core& pool) {
-    for (bool any_due = true; any_due;) {
-      pool.run_callbacks();
-      const pool_lock lock(pool);
-      any_due = pool.has_callback_thread_ = !pool.callbacks_.empty();
-    }
-  };
+void pool_core::schedule(pool_lock& lock, strand& callbacks, callback_queue due) noexcept {
+  if (callbacks.add(std::move(due)) && !(call_scope::any() && start_helper(callbacks))) {
+    lock.run_on_exit(callbacks);
+  }
+}
+
+// False if there can be none. The wrong stack is then better than no stack.
+bool pool_core::start_helper(strand& callbacks) noexcept {
+  if (life.state() == pool_state::terminated) {
+    return false;
+  }
   try {
-    if (!has_callback_thread_) {
-      workers.start_helper(thread_that_runs(run_until_none_is_due));
-    }
-    has_callback_thread_ = true;
+    workers.start_helper(thread_that_runs([this, &callbacks] { run_callbacks(callbacks); }));
+    return true;
   } catch (...) {
     return false;
   }
-  return true;
 }
 
-void pool_core::run_callbacks() noexcept {
-  const auto alive = shared_from_this();
-  const callback_loop scope(this);
-  const port::cancellation_guard guard;
-  const auto pop = [this] {
+void pool_core::run_callbacks(strand& callbacks) noexcept {
+  const strand_runner scope(&callbacks);
+  const auto take_next = [&] {
     const pool_lock lock(*this);
-    return callbacks_.pop();
+    return callbacks.next();
   };
-  while (const std::unique_ptr<callback> next = pop()) {
+  while (const auto next = take_next()) {
     next->run();
   }
 }

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include <millrace/pool_options.hpp>
 #include <millrace/pool_stats.hpp>
 
-#include "pool/callback_queue.hpp"
+#include "pool/callbacks.hpp"
 #include "pool/capacity.hpp"
 #include "pool/cursors.hpp"
 #include "pool/idle_workers.hpp"
@@ -58,11 +59,12 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   /// Stops counting the calling worker, unless the pool needs it.
   bool try_retire(pool_lock& lock) noexcept;
 
-  /// Offers the free places to those who wait.
+  /// Offers the free places to those who wait. This and schedule may have the lock's destructor run
+  /// the user's code, so the caller must keep the pool alive until after that.
   void serve_waiters(pool_lock& lock) noexcept;
-  /// Has callbacks run soon: by this thread once `lock` is gone, or by a helper thread if this one
-  /// is in a call_scope.
-  void schedule(pool_lock& lock, callback_queue due) noexcept;
+  /// Adds to a strand. If that has no runner, this thread becomes it once `lock` is gone, or a
+  /// helper thread does if this one is in a call_scope.
+  void schedule(pool_lock& lock, strand& callbacks, callback_queue due) noexcept;
 
   const pool_options options;
 
@@ -71,9 +73,9 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
 
   void publish_state(pool_lock& lock) noexcept;
   [[nodiscard]] bool needs_worker() const noexcept;
-  worker_set::thread_main thread_that_runs(void (*body)(pool_core&));
-  bool start_callback_thread() noexcept;
-  void run_callbacks() noexcept;
+  worker_set::thread_main thread_that_runs(std::function<void()> body);
+  bool start_helper(strand& callbacks) noexcept;
+  void run_callbacks(strand& callbacks) noexcept;
   void require_other_thread(const char* operation) const;
 
   const std::uint32_t forks_at_birth_;
@@ -81,14 +83,13 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   cursors cursors_;
 
   alignas(port::isolation) port::mutex mutex_;
-  // Guarded by mutex_.
-  limits limits_;
-  callback_queue callbacks_;
-  bool has_callback_thread_ = false;
+  limits limits_;  // Guarded by mutex_.
 
  public:
   lifecycle life;
   wait_queue waiters;
+  strand answers;        ///< To async_reserve.
+  strand continuations;  ///< Those that could not run where their task ended. They may block.
   worker_set workers;
   idle_workers idle;
   alignas(port::isolation) capacity places;
@@ -107,8 +108,8 @@ class pool_lock : public waking_lock {
     if (owns_lock()) {
       unlock();
     }
-    if (runs_callbacks_) {
-      pool_.run_callbacks();
+    if (to_run_ != nullptr) {
+      pool_.run_callbacks(*to_run_);
     }
   }
 
@@ -117,11 +118,11 @@ class pool_lock : public waking_lock {
     waking_lock::unlock();
   }
 
-  void run_callbacks_on_exit() noexcept { runs_callbacks_ = true; }
+  void run_on_exit(strand& callbacks) noexcept { to_run_ = &callbacks; }
 
  private:
   pool_core& pool_;
-  bool runs_callbacks_ = false;
+  strand* to_run_ = nullptr;
 };
 
 }  // namespace millrace::detail

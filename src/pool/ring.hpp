@@ -62,7 +62,7 @@ class ring {
   }
 
  private:
-  static constexpr std::uint32_t lookahead = 6;
+  static constexpr std::uint32_t lookahead = 16;
 
   struct alignas(64) slot {
     [[no_unique_address]] task work;  // The fields below sit in its tail padding.

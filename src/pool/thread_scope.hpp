@@ -38,6 +38,9 @@ class thread_scope {
 /// not wait without limit for that pool, which may be waiting for it.
 using current_pool = thread_scope<struct current_pool_role>;
 
+/// The thread is the strand's runner.
+using strand_runner = thread_scope<struct strand_runner_role>;
+
 /// The thread is in the middle of a call, such as post or get, whose caller may hold locks and
 /// expects to get its thread back. Nobody else's callback may run on it.
 using call_scope = thread_scope<struct call_role>;

@@ -9,7 +9,7 @@
 #include <millrace/outcomes.hpp>
 #include <millrace/pool_stats.hpp>
 
-#include "pool/callback_queue.hpp"
+#include "pool/callbacks.hpp"
 #include "pool/capacity.hpp"
 #include "pool/intrusive_list.hpp"
 #include "pool/parker.hpp"

@@ -1,5 +1,7 @@
 #include "pool/waiting.hpp"
 
+#include <algorithm>
+#include <chrono>
 #include <optional>
 #include <utility>
 
@@ -44,7 +46,10 @@ reservation spin_for_place(pool_core& pool, std::size_t weight, port::time_point
   };
   // No time was lost unless the workers ran out of tasks and went to sleep.
   const auto workers_are_awake = [&] { return !pool.queue.empty() || pool.idle.searchers() > 0; };
-  spin.spin({.deadline = deadline}, poll, workers_are_awake);
+  // A full pool has work for a while. If each place were taken as it came, the workers' cache line
+  // would cross between the CPUs for every task.
+  const auto pace = std::chrono::nanoseconds(2) * std::min(pool.places.limit(), 1024U);
+  spin.spin({.pace = pace, .deadline = deadline}, poll, workers_are_awake);
   pool.counters.count_spin(port::now() - start);
   return place;
 }
@@ -63,11 +68,16 @@ bool join_wait_queue(pool_core& pool, waiter& request) noexcept {
   return true;
 }
 
+// A callback is answered here and now, since whoever stopped it may go on to wait for that.
 void withdraw(pool_core& pool, waiter& leaving, admission verdict) noexcept {
   const auto alive = pool.shared_from_this();
   pool_lock lock(pool);
-  pool.schedule(lock, pool.waiters.refuse(lock, leaving, verdict));
+  const std::unique_ptr<callback> own = pool.waiters.refuse(lock, leaving, verdict).pop();
   pool.serve_waiters(lock);  // The next may be light enough to fit.
+  lock.unlock();
+  if (own) {
+    own->run();
+  }
 }
 
 struct withdraw_on_stop {
@@ -117,6 +127,14 @@ class async_request final : public callback {
     return nullptr;
   }
 
+  // Puts an answer that is known behind those that are due.
+  static void defer(std::unique_ptr<async_request> self, grant given) noexcept {
+    const std::shared_ptr<pool_core> pool = self->pool_;
+    self->request_.answer = std::move(given);
+    pool_lock lock(*pool);
+    pool->schedule(lock, pool->answers, callback_queue(std::move(self)));
+  }
+
   void run() noexcept override {
     on_stop_.reset();  // This waits for a withdrawal under way on another thread.
     pool_->runner.call(on_answer_,
@@ -132,6 +150,15 @@ class async_request final : public callback {
 };
 
 // NOLINTEND(bugprone-unchecked-optional-access)
+
+// A coroutine that reserves in a loop may never return from its callback by itself.
+bool is_holding_up_answers(pool_core& pool) {
+  if (!strand_runner::contains(&pool.answers)) {
+    return false;
+  }
+  const pool_lock lock(pool);
+  return pool.life.is_running() && !pool.answers.empty();
+}
 
 }  // namespace
 
@@ -169,15 +196,20 @@ wait_result wait_for_place(pool_core& pool, std::size_t weight, interval limit,
   return park_for_place(pool, weight, deadline, stop);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the copy outlives a callback that ends it.
 void async_reserve(std::shared_ptr<pool_core> pool, std::function<void(permit)> on_answer,
                    const std::stop_token& stop, task_options options) {
   grant at_once =
       stop.stop_requested() ? grant{admission::cancelled} : reserve_now(*pool, options.weight);
-  if (at_once.verdict != admission::full) {
+  const bool defers = at_once.place && is_holding_up_answers(*pool);
+  if (at_once.verdict != admission::full && !defers) [[likely]] {
     pool->runner.call(on_answer, permit_access::make(pool, std::move(at_once), options));
-  } else if (const auto answered = async_request::send(
-                 std::make_unique<async_request>(std::move(pool), std::move(on_answer), options),
-                 stop)) {
+    return;
+  }
+  auto request = std::make_unique<async_request>(pool, std::move(on_answer), options);
+  if (defers) {
+    async_request::defer(std::move(request), std::move(at_once));
+  } else if (const auto answered = async_request::send(std::move(request), stop)) {
     answered->run();
   }
 }

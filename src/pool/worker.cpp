@@ -12,6 +12,15 @@
 namespace millrace::detail {
 namespace {
 
+// The time between looks for a task, after so many in a row. A worker that keeps up with a stream
+// lets tasks gather: if it took each as it came, every cache line would cross between the CPUs
+// several times. One that gets them singly looks without a pause.
+std::chrono::nanoseconds pace_after(std::uint64_t tasks) noexcept {
+  constexpr std::chrono::nanoseconds for_each_task{32};
+  return for_each_task *
+         static_cast<int>(tasks == 1 ? 0 : std::clamp<std::uint64_t>(tasks, 16, 128));
+}
+
 class alignas(port::isolation) worker {
  public:
   explicit worker(pool_core& pool) : pool_(pool) {
@@ -127,11 +136,8 @@ class alignas(port::isolation) worker {
   bool spin_for_task(entry& next) noexcept {
     // One to take the next task, and one to stay behind, so that the first need not wake anybody.
     constexpr std::int32_t most_spinners = 2;
-    // A worker that keeps up with a stream of tasks lets a few gather. If it took each as it came,
-    // every cache line would cross between the CPUs several times.
-    constexpr std::chrono::nanoseconds stream_pace{500};
     const std::uint64_t done = counter_.succeeded();
-    const bool one_at_a_time = done - std::exchange(done_at_last_spin_, done) == 1;
+    const std::uint64_t in_a_row = done - std::exchange(done_at_last_spin_, done);
     if (pool_.idle.searchers() > most_spinners || !spinner_.should_spin()) {
       return false;
     }
@@ -142,8 +148,7 @@ class alignas(port::isolation) worker {
     };
     // No time was lost if others took the tasks. It probably went to their submitter.
     const auto others_took_tasks = [&] { return queue.head() != head; };
-    return spinner_.spin({.pace = one_at_a_time ? std::chrono::nanoseconds{} : stream_pace}, poll,
-                         others_took_tasks);
+    return spinner_.spin({.pace = pace_after(in_a_row)}, poll, others_took_tasks);
   }
 
   // Turns a searcher into a sleeper until there may be work, and back, unless it retires.

@@ -113,6 +113,26 @@ TEST(coroutine, long_loops_do_not_grow_the_stack) {
   }
 }
 
+routine reserve_until_two_have_started(thread_pool& pool, int& started) {
+  permit place = co_await co_reserve(pool);
+  ++started;
+  for (int rounds = 0; started < 2 && rounds < 100; ++rounds) {
+    place = co_await co_reserve(pool);
+  }
+  EXPECT_EQ(started, 2);
+}
+
+TEST(coroutine, one_that_reserves_in_a_loop_does_not_starve_another) {
+  thread_pool pool(one_place());
+  const permit held = pool.reserve();
+  int started = 0;
+  routine first = reserve_until_two_have_started(pool, started);
+  routine second = reserve_until_two_have_started(pool, started);
+  pool.resize({.queue_capacity = 10});
+  EXPECT_EQ(first.outcome(), "returned");
+  EXPECT_EQ(second.outcome(), "returned");
+}
+
 TEST(coroutine, a_stop_or_the_end_of_the_pool_ends_the_wait_for_a_place) {
   tally ran;
   std::optional<thread_pool> pool(one_place());

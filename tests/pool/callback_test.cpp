@@ -3,6 +3,7 @@
 #include <memory>
 #include <stop_token>
 #include <thread>
+#include <vector>
 
 #include <millrace/detail/when_ready.hpp>
 
@@ -30,22 +31,74 @@ class thread_witness {
   tally called_;
 };
 
-TEST(callbacks, one_that_keeps_its_thread_holds_up_no_other_waiter) {
+TEST(callbacks, one_that_keeps_its_thread_holds_up_no_parked_submitter) {
   gate held;
   gate in_callback;
   tally served;
   thread_pool pool({.max_threads = 2, .queue_capacity = 1});
   fill(pool, held);
   pool.async_reserve([&](permit) { in_callback.pass(); });
-  pool.async_reserve([&](permit) { served.add(); });
   const std::jthread poster([&] {
     pool.post(nothing);
     served.add();
   });
-  EXPECT_TRUE(comes_to(pool, &pool_stats::blocked, 3));
+  EXPECT_TRUE(comes_to(pool, &pool_stats::blocked, 2));
   held.open();
-  EXPECT_TRUE(served.reaches(2));
+  EXPECT_TRUE(served.reaches(1));
   in_callback.open();
+}
+
+TEST(callbacks, that_waited_get_their_places_one_at_a_time_and_in_order) {
+  constexpr int requests = 5000;
+  gate held;
+  tally ran;
+  int answered = 0;
+  thread_pool pool({.max_threads = 2, .queue_capacity = 4});
+  fill(pool, held);
+  for (int i = 0; i < requests; ++i) {
+    pool.async_reserve([&, i](permit place) {
+      std::move(place).post([&] { ran.add(); });
+      EXPECT_EQ(answered++, i);
+    });
+  }
+  held.open();
+  EXPECT_TRUE(ran.reaches(requests));
+}
+
+TEST(callbacks, two_threads_may_stop_requests_at_once) {
+  std::vector<std::stop_source> stops(20'000);
+  tally answered;
+  thread_pool pool({.max_threads = 1, .queue_capacity = 0});
+  const permit only = pool.reserve();
+  for (const std::stop_source& each : stops) {
+    pool.async_reserve([&](permit) { answered.add(); }, each.get_token());
+  }
+  const auto stop_every_other = [&](std::size_t first) {
+    for (std::size_t i = first; i < stops.size(); i += 2) {
+      stops[i].request_stop();
+    }
+  };
+  const std::jthread even(stop_every_other, 0);
+  const std::jthread odd(stop_every_other, 1);
+  EXPECT_TRUE(answered.reaches(stops.size()));
+}
+
+TEST(callbacks, a_stop_or_the_destructor_inside_one_answers_the_others_before_it_returns) {
+  std::stop_source stop;
+  int answered = 0;
+  auto pool = std::make_unique<thread_pool>(pool_options{.max_threads = 1, .queue_capacity = 0});
+  const permit only = pool->reserve();
+  pool->async_reserve([&](permit) {
+    stop.request_stop();
+    EXPECT_EQ(answered, 1);
+    pool.reset();
+    EXPECT_EQ(answered, 3);
+  });
+  pool->async_reserve([&](permit) { ++answered; });
+  pool->async_reserve([&](permit) { ++answered; });
+  pool->async_reserve([&](permit) { ++answered; }, stop.get_token());
+  pool->resize({.queue_capacity = 2});
+  EXPECT_EQ(answered, 3);
 }
 
 TEST(callbacks, none_runs_inside_the_post_that_waited_before_it_even_with_no_worker_free) {
@@ -110,6 +163,24 @@ TEST(callbacks, the_continuation_of_a_dropped_task_does_not_run_inside_post) {
   detail::when_ready(oldest, witness.callback());
   pool.post(nothing);
   EXPECT_TRUE(witness.is_called_elsewhere());
+  held.open();
+}
+
+TEST(callbacks, a_continuation_that_blocks_holds_up_no_answer) {
+  gate held;
+  gate in_continuation;
+  bool answered = false;
+  thread_pool pool({.max_threads = 1, .queue_capacity = 2, .when_full = overflow::drop_oldest{}});
+  occupy(pool, held);
+  permit place = pool.reserve();
+  auto oldest = pool.submit(nothing);
+  detail::when_ready(oldest, in_continuation.holder());
+  pool.post(nothing);
+  EXPECT_TRUE(in_continuation.holds(1));
+  pool.async_reserve([&](permit) { answered = true; });
+  place = {};
+  EXPECT_TRUE(answered);
+  in_continuation.open();
   held.open();
 }
 

@@ -91,6 +91,23 @@ TEST(no_threads, a_callback_that_can_get_no_helper_thread_still_runs) {
   EXPECT_TRUE(answered);
 }
 
+TEST(no_threads, a_worker_that_exits_unreplaced_is_replaced_for_whoever_waits_for_the_pool) {
+  gate held;
+  tally stopped;
+  thread_pool pool({.max_threads = 1, .hooks = {.on_thread_stop = [&] { stopped.add(); }}});
+  const auto exiting = pool.submit([&] {
+    held.pass();
+    threads_left = 0;
+    pthread_exit(nullptr);
+  });
+  const auto behind = pool.submit(nothing);
+  held.open();
+  ASSERT_TRUE(stopped.reaches(1));
+  EXPECT_EQ(pool.stats().threads, 0);
+  pool.shutdown();
+  EXPECT_TRUE(behind.wait_for(timeout));
+}
+
 // Makes each allocation of `action` fail in turn, until it needs no more than it is allowed.
 template <class Action>
 void expect_no_failure_to_leak_a_place(const pool_options& options, Action action) {

@@ -95,5 +95,17 @@ TEST_F(waiting, blocked_time_counts_waits_still_going_on_and_saturates) {
   EXPECT_EQ(report_at(std::chrono::years(200)).blocked_time, std::chrono::nanoseconds::max());
 }
 
+TEST(strand, has_one_runner_until_that_finds_it_empty) {
+  strand callbacks;
+  const auto add = [&] { return callbacks.add(callback_queue(std::make_unique<never_run>())); };
+  EXPECT_FALSE(callbacks.add({}));
+  EXPECT_TRUE(add());
+  EXPECT_TRUE(callbacks.next());
+  EXPECT_FALSE(add());
+  EXPECT_FALSE(callbacks.take_all().empty());
+  EXPECT_FALSE(callbacks.next());
+  EXPECT_TRUE(add());
+}
+
 }  // namespace
 }  // namespace millrace::detail

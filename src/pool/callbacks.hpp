@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <memory>
 #include <utility>
 
@@ -22,6 +21,7 @@ class callback : public list_node<callback> {
 class callback_queue {
  public:
   callback_queue() noexcept = default;
+  explicit callback_queue(std::unique_ptr<callback> only) noexcept { push(std::move(only)); }
   callback_queue(callback_queue&& other) noexcept : due_(std::exchange(other.due_, {})) {}
   callback_queue& operator=(callback_queue&&) = delete;
   ~callback_queue() {
@@ -50,6 +50,34 @@ class callback_queue {
 
  private:
   intrusive_list<callback> due_;
+};
+
+/// Callbacks that run one at a time, in order, on whichever thread has taken on running them.
+///
+/// Invariant: while any is due, exactly one thread is its runner.
+///
+/// Thread safety: guarded by the pool's lock.
+class strand {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return due_.empty(); }
+
+  /// True if there was no runner. The caller must then become it, or find another.
+  [[nodiscard]] bool add(callback_queue added) noexcept {
+    due_.append(std::move(added));
+    return !due_.empty() && !std::exchange(has_runner_, true);
+  }
+
+  /// For the runner, which stops being that when it gets null.
+  std::unique_ptr<callback> next() noexcept {
+    has_runner_ = !due_.empty();
+    return due_.pop();
+  }
+
+  callback_queue take_all() noexcept { return std::move(due_); }
+
+ private:
+  callback_queue due_;
+  bool has_runner_ = false;
 };
 
 }  // namespace millrace::detail
