@@ -2,9 +2,9 @@ find_package(CLI11 REQUIRED)
 find_package(TBB REQUIRED)
 set(contenders ${CMAKE_CURRENT_BINARY_DIR}/contenders)
 
-millrace_program(bench_pool SOURCES main.cpp LIBRARIES CLI11::CLI11)
+millrace_program(bench_pool SOURCES main.cpp LIBRARIES CLI11::CLI11 Threads::Threads)
 target_compile_definitions(bench_pool PRIVATE MILLRACE_CONTENDERS="${contenders}")
-target_compile_options(bench_pool PRIVATE -O0)
+target_compile_options(bench_pool PRIVATE -O1)
 
 add_library(bench_allocations OBJECT allocations.cpp)
 target_compile_features(bench_allocations PUBLIC cxx_std_20)

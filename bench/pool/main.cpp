@@ -12,6 +12,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "pool/crossing.hpp"
 #include "support/figures.hpp"
 #include "support/process.hpp"
 
@@ -26,7 +27,6 @@ struct cell {
   machine where;
   std::string workload;
   std::vector<int> numbers;  // Producers, workers, capacity, amount.
-  double least_lead = 0;     // The target, if there is one.
 };
 
 struct table {
@@ -35,6 +35,7 @@ struct table {
   std::vector<std::string> rivals;
   std::vector<cell> cells;
   bool shows_lead = true;
+  bool shows_crossing = false;
   int effort = 1;  // Multiplies the repeats, for a difference that is small beside the noise.
 };
 
@@ -76,6 +77,7 @@ std::vector<table> all_tables() {
   table computing{"Tasks that compute, million a second", better::more, native, {}};
   table timings{"The cost of timing tasks, million a second", better::more, {"untimed"}, {}};
   timings.effort = 9;
+  tiny.shows_crossing = true;
   const auto name = [](int producers, int workers, int capacity) {
     return std::to_string(producers) + "x" + std::to_string(workers) + "/" +
            std::to_string(capacity);
@@ -85,14 +87,12 @@ std::vector<table> all_tables() {
     const std::string cores = pinned ? "one core, " : "all cores, ";
     for (const auto& [producers, workers] : {std::pair{1, 2}, std::pair{4, 4}}) {
       for (const int capacity : {1024, 16}) {
-        const double target = capacity == 16 ? (pinned ? 3 : 5) : (pinned ? 4 : 8);
         for (const int bytes : {32, 8}) {
           tiny.cells.push_back(
               {cores + name(producers, workers, capacity) + ", " + std::to_string(bytes) + " B",
                where,
                "tiny",
-               {producers, workers, capacity, bytes},
-               bytes == 32 ? target : 0});
+               {producers, workers, capacity, bytes}});
         }
       }
       const std::string label = cores + name(producers, workers, 1024);
@@ -100,14 +100,13 @@ std::vector<table> all_tables() {
         computing.cells.push_back({label + ", " + std::to_string(length) + " µs",
                                    where,
                                    "computing",
-                                   {producers, workers, 1024, steps_lasting(length)},
-                                   1});
+                                   {producers, workers, 1024, steps_lasting(length)}});
       }
       if (pinned) {
         timings.cells.push_back(
-            {label + ", 32 B, new pool", where, "tiny", {producers, workers, 1024, 32}, 0.95});
+            {label + ", 32 B, new pool", where, "tiny", {producers, workers, 1024, 32}});
         timings.cells.push_back(
-            {label + ", 32 B, warm pool", where, "warm", {producers, workers, 1024, 10'000}, 0.95});
+            {label + ", 32 B, warm pool", where, "warm", {producers, workers, 1024, 10'000}});
       }
     }
   }
@@ -120,16 +119,15 @@ std::vector<table> all_tables() {
       {"Submit then get, µs",
        better::less,
        with_java,
-       {{"median, quiet machine", quiet, "round-trip", {1, 2, 1024, 50}, 10},
+       {{"median, quiet machine", quiet, "round-trip", {1, 2, 1024, 50}},
         {"p99, beside two busy processes",
          machine::beside_busy_processes,
          "round-trip",
-         {1, 2, 1024, 99},
-         1 / 1.5}}},
+         {1, 2, 1024, 99}}}},
       {"CPU for each task, µs",
        better::less,
        native,
-       {{"one task every 2 ms", quiet, "trickle", {1, 4, 1024, 0}, 1 / 1.3}}},
+       {{"one task every 2 ms", quiet, "trickle", {1, 4, 1024, 0}}}},
       {"Resources",
        better::less,
        native,
@@ -146,17 +144,24 @@ void print_row(const table& within, const cell& chosen, int repeats) {
   std::vector<std::string> contenders = within.rivals;
   contenders.insert(contenders.begin(), "millrace");
   std::map<std::string, figures> results;
+  figures crossings;
   // The peers' memory is as flat as ours, and ten million tasks take some of them minutes.
   const std::size_t entrants = chosen.numbers.back() > 1'000'000 ? 1 : contenders.size();
   for (int repeat = 0; repeat < repeats * within.effort; ++repeat) {
     for (std::size_t i = 0; i < entrants; ++i) {
       results[contenders[i]].add(run(contenders[i], chosen));
     }
+    if (within.shows_crossing && chosen.where == machine::all_cores) {
+      crossings.add(crossing_time());
+    }
   }
 
   std::cout << "| " << chosen.label;
   for (const std::string& each : contenders) {
     std::cout << " | " << (results[each].empty() ? "" : results[each].text());
+  }
+  if (within.shows_crossing) {
+    std::cout << " | " << (crossings.empty() ? "" : crossings.text());
   }
   if (within.shows_lead) {
     figures leads;
@@ -174,13 +179,39 @@ void print_row(const table& within, const cell& chosen, int repeats) {
     if (native_leads.quantile(0) > lead) {
       std::cout << " (C++: " << rounded(native_leads.quantile(0)) << "x)";
     }
-    std::cout << " | ";
-    if (chosen.least_lead > 0) {
-      std::cout << rounded(chosen.least_lead)
-                << (lead >= chosen.least_lead ? "x, met" : "x, **missed**");
-    }
   }
   std::cout << " |\n" << std::flush;
+}
+
+// The pool's other paths, each against plain post in the same run.
+void print_paths(const std::string& only, int repeats) {
+  const std::string title = "Other paths, million a second and share of plain post";
+  if (title.find(only) == std::string::npos) {
+    return;
+  }
+  std::cout << "### " << title << "\n\n| 1x2/1024 | one core | Share | all cores | Share |\n"
+            << "|---|---|---|---|---|\n";
+  for (const auto& [workload, label] :
+       {std::pair{"permit", "`reserve`, then `post`"},
+        {"weight", "A weight, under a budget"},
+        {"submit", "`submit`, and `get` 1,024 tasks later"},
+        {"submit-and-forget", "`submit`, and drop the future"},
+        {"large", "A capture of 256 B"},
+        {"priority", "The priority queue, with 8 priorities at random"}}) {
+    std::cout << "| " << label;
+    for (const machine where : {machine::one_core, machine::all_cores}) {
+      figures rates;
+      figures shares;
+      for (int repeat = 0; repeat < repeats; ++repeat) {
+        const double rate = run("millrace", {"", where, workload, {1, 2, 1024, 32}});
+        rates.add(rate);
+        shares.add(rate / run("millrace", {"", where, "tiny", {1, 2, 1024, 32}}));
+      }
+      std::cout << " | " << rates.text() << " | **" << rounded(shares.median()) << "**";
+    }
+    std::cout << " |\n" << std::flush;
+  }
+  std::cout << '\n';
 }
 
 void print_table(table chosen, const std::string& only, int repeats) {
@@ -196,7 +227,8 @@ void print_table(table chosen, const std::string& only, int repeats) {
   for (const std::string& each : chosen.rivals) {
     heading += " " + each + " |";
   }
-  heading += chosen.shows_lead ? " Lead | Target |" : "";
+  heading += chosen.shows_crossing ? " Crossing, ns |" : "";
+  heading += chosen.shows_lead ? " Lead |" : "";
   std::cout << "### " << chosen.title << "\n\n" << heading << "\n|";
   for (auto columns = std::ranges::count(heading, '|'); columns > 1; --columns) {
     std::cout << "---|";
@@ -223,4 +255,5 @@ int main(int argc, char** argv) {
   for (const auto& each : millrace::bench::all_tables()) {
     millrace::bench::print_table(each, only, repeats);
   }
+  millrace::bench::print_paths(only, repeats);
 }

@@ -13,10 +13,7 @@ void backlog::push(task& work, const task_metadata& metadata, int priority,
   if (purge_is_due) {
     tombstones.reserve(size_ + 1);
   }
-  record& added = records_.emplace_back();
-  added.queued.metadata = metadata;
-  added.sequence = arrivals_;
-  added.priority = priority;
+  record& added = records_.emplace_back(metadata, arrivals_, priority);
   if (order_) {
     try {
       order_->push(added.ticket());

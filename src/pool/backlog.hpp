@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include <millrace/detail/block_cache.hpp>
 #include <millrace/work_queue.hpp>
 
 #include "pool/entry.hpp"
@@ -38,6 +39,11 @@ class backlog {
   static constexpr std::size_t least_to_purge = 32;
 
   struct record {
+    record(const task_metadata& metadata, std::uint64_t serial, int urgency) noexcept
+        : sequence(serial), priority(urgency) {
+      queued.metadata = metadata;
+    }
+
     entry queued;  // With an empty task once it has been taken: a hole.
     std::uint64_t sequence;
     int priority;
@@ -53,8 +59,9 @@ class backlog {
   void close_holes() noexcept;
 
   const std::unique_ptr<work_queue> order_;
-  std::deque<record> records_;  // In order of arrival. The first is never a hole.
-  std::size_t size_ = 0;        // The records that are not holes.
+  // In order of arrival. The first is never a hole.
+  std::deque<record, block_allocator<record>> records_;
+  std::size_t size_ = 0;  // The records that are not holes.
   std::uint64_t arrivals_ = 0;
   std::size_t purge_at_ = least_to_purge;
 };

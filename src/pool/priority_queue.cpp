@@ -1,5 +1,10 @@
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <millrace/work_queue.hpp>
@@ -7,60 +12,96 @@
 namespace millrace {
 namespace {
 
-// A binary heap. A ticket that is erased stays in it, and is noted in a second heap with the same
-// order, until it comes to the top of both or such tickets are the majority.
-class priority_order final : public work_queue {
+using ticket = work_queue::ticket;
+
+// The tickets of one priority, oldest first. Those that are gone stay until they far outnumber
+// the rest.
+class level {
  public:
-  void push(const ticket& arrived) override {
-    if (erased_.capacity() <= tickets_.size()) {
-      erased_.reserve((2 * tickets_.size()) + 1);  // So that erase can't fail.
-    }
-    add(tickets_, arrived);
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+
+  void push(const ticket& arrived) {
+    slots_.push_back({arrived.sequence, arrived.weight, false});
+    ++size_;
   }
 
-  ticket pop() noexcept override {
-    for (;;) {
-      const ticket top = remove_top(tickets_);
-      if (erased_.empty() || erased_.front().sequence != top.sequence) {
-        return top;
-      }
-      remove_top(erased_);
+  ticket pop(int priority) noexcept {
+    while (slots_[first_].is_gone) {
+      ++first_;
     }
+    const ticket oldest{slots_[first_].sequence, priority, slots_[first_].weight};
+    remove(slots_[first_]);
+    return oldest;
   }
 
-  void erase(const ticket& gone) noexcept override {
-    add(erased_, gone);
-    if (2 * erased_.size() > tickets_.size()) {
-      std::ranges::sort(erased_, starts_after);
-      std::erase_if(tickets_, [this](const ticket& each) {
-        return std::ranges::binary_search(erased_, each, starts_after);
-      });
-      std::ranges::make_heap(tickets_, starts_after);
-      erased_.clear();
+  void erase(const ticket& gone) noexcept {
+    const auto found = std::ranges::lower_bound(slots_, gone.sequence, {}, &slot::sequence);
+    if (found != slots_.end() && found->sequence == gone.sequence && !found->is_gone) {
+      remove(*found);
     }
   }
 
  private:
-  using heap = std::vector<ticket>;
-
-  static constexpr auto starts_after = [](const ticket& a, const ticket& b) {
-    return a.priority != b.priority ? a.priority < b.priority : a.sequence > b.sequence;
+  struct slot {
+    std::uint64_t sequence;
+    std::size_t weight;
+    bool is_gone;
   };
 
-  static void add(heap& to, const ticket& added) {
-    to.push_back(added);
-    std::ranges::push_heap(to, starts_after);
+  void remove(slot& removed) noexcept {
+    removed.is_gone = true;
+    if (slots_.size() > 4 * --size_) {
+      std::erase_if(slots_, [](const slot& each) { return each.is_gone; });
+      first_ = 0;
+    }
   }
 
-  static ticket remove_top(heap& from) noexcept {
-    std::ranges::pop_heap(from, starts_after);
-    const ticket top = from.back();
-    from.pop_back();
-    return top;
+  std::vector<slot> slots_;
+  std::size_t first_ = 0;  // All before it are gone.
+  std::size_t size_ = 0;
+};
+
+// With few priorities, as is usual, each operation takes constant time.
+class priority_order final : public work_queue {
+ public:
+  void push(const ticket& arrived) override {
+    if (const auto found = levels_.find(arrived.priority); found != levels_.end()) {
+      found->second.push(arrived);
+      return;
+    }
+    if (spare_.empty()) {
+      spare_ = levels_.extract(levels_.try_emplace(arrived.priority).first);
+    }
+    spare_.key() = arrived.priority;
+    spare_.mapped().push(arrived);
+    levels_.insert(std::move(spare_));
   }
 
-  heap tickets_;
-  heap erased_;  // A subset of tickets_.
+  ticket pop() noexcept override {
+    const auto highest = levels_.begin();
+    const ticket next = highest->second.pop(highest->first);
+    remove_if_empty(highest);
+    return next;
+  }
+
+  void erase(const ticket& gone) noexcept override {
+    if (const auto own = levels_.find(gone.priority); own != levels_.end()) {
+      own->second.erase(gone);
+      remove_if_empty(own);
+    }
+  }
+
+ private:
+  using level_map = std::map<int, level, std::greater<>>;
+
+  void remove_if_empty(level_map::iterator used) noexcept {
+    if (used->second.empty()) {
+      spare_ = levels_.extract(used);
+    }
+  }
+
+  level_map levels_;            // None is empty.
+  level_map::node_type spare_;  // So that a queue which keeps running dry does not allocate.
 };
 
 }  // namespace

@@ -49,20 +49,22 @@ class ring {
     }
     // A reader has had the slots ahead since they were last written. Fetching them one by one, each
     // behind a compare-and-swap, would take longer than all the rest of a post.
-    port::prefetch_for_writing(&at(position + lookahead));
+    port::prefetch_for_writing(&at(position + write_ahead));
     filled.sequence.store(position + 1, std::memory_order_release);
   }
 
   /// Moves a published entry into an empty one, and vacates its slot.
   void take(std::uint32_t position, entry& into) noexcept {
     slot& filled = at(position);
+    __builtin_prefetch(&at(position + read_ahead));
     task_access::emplace(into.work, std::move(filled.work));
     into.metadata = filled.has_metadata ? metadata_[position & mask_] : task_metadata{};
     filled.sequence.store(position + mask_ + 1, std::memory_order_release);
   }
 
  private:
-  static constexpr std::uint32_t lookahead = 16;
+  static constexpr std::uint32_t write_ahead = 16;
+  static constexpr std::uint32_t read_ahead = 4;
 
   struct alignas(64) slot {
     [[no_unique_address]] task work;  // The fields below sit in its tail padding.

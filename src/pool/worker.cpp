@@ -14,11 +14,10 @@ namespace {
 
 // The time between looks for a task, after so many in a row. A worker that keeps up with a stream
 // lets tasks gather: if it took each as it came, every cache line would cross between the CPUs
-// several times. One that gets them singly looks without a pause.
+// several times. For one that gets them singly, the time is less than a look takes.
 std::chrono::nanoseconds pace_after(std::uint64_t tasks) noexcept {
-  constexpr std::chrono::nanoseconds for_each_task{32};
-  return for_each_task *
-         static_cast<int>(tasks == 1 ? 0 : std::clamp<std::uint64_t>(tasks, 16, 128));
+  constexpr std::chrono::nanoseconds for_each_task{16};
+  return for_each_task * static_cast<int>(std::min<std::uint64_t>(tasks, 256));
 }
 
 class alignas(port::isolation) worker {

@@ -52,8 +52,6 @@ inline void prefetch_for_writing(const void* address) noexcept {
 
 namespace millrace::port {
 
-using mutex = std::mutex;
-
 /// Its destructor may wait for another thread.
 template <class Callback>
 using stop_callback = std::stop_callback<Callback>;
@@ -83,6 +81,28 @@ inline void relax() noexcept {
   asm volatile("isb");
 #endif
 }
+
+/// A mutex for short holds. It spins a little first, since sleeping costs far more than the wait.
+class mutex {
+ public:
+  void lock() {
+    constexpr int most_spins = 64;
+    for (int spins = 0; spins < most_spins && is_held_.load(std::memory_order_relaxed); ++spins) {
+      relax();
+    }
+    mutex_.lock();
+    is_held_.store(true, std::memory_order_relaxed);
+  }
+
+  void unlock() noexcept {
+    is_held_.store(false, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> is_held_{false};  // Relaxed: only a hint.
+};
 
 /// Lets another thread that is ready have this CPU.
 void yield() noexcept;

@@ -25,4 +25,21 @@ struct block_allocated {
   }
 };
 
+/// The same for a container.
+template <class T>
+struct block_allocator {
+  using value_type = T;
+
+  block_allocator() noexcept = default;
+  template <class Other>
+  explicit block_allocator(block_allocator<Other> /*other*/) noexcept {}
+
+  // NOLINTBEGIN(bugprone-sizeof-expression): T may be a pointer.
+  T* allocate(std::size_t count) { return static_cast<T*>(allocate_block(count * sizeof(T))); }
+  void deallocate(T* first, std::size_t count) noexcept { free_block(first, count * sizeof(T)); }
+  // NOLINTEND(bugprone-sizeof-expression)
+
+  friend bool operator==(block_allocator, block_allocator) = default;
+};
+
 }  // namespace millrace::detail
