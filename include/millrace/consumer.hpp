@@ -98,6 +98,7 @@ class consumer {
   /// queue_error. Either way, no handler is running when it ends.
   ///
   /// Call it once, from a thread that is not the pool's. Any other call throws std::logic_error.
+  /// A pthread_cancel of that thread takes effect only after it returns.
   consumer_stats run(const std::stop_token& stop_request = {});
 
   /// Takes no more messages, gives back those that have not started, and interrupts the handlers

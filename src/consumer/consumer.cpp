@@ -7,6 +7,7 @@
 #include "consumer/handler_runner.hpp"
 #include "consumer/inbox.hpp"
 #include "consumer/pull_loop.hpp"
+#include "port/port.hpp"
 
 namespace millrace {
 
@@ -30,6 +31,7 @@ class detail::consumer_core {
     if (const std::scoped_lock lock(mutex_); std::exchange(has_run_, true)) {
       throw std::logic_error("millrace: a consumer runs only once");
     }
+    const port::cancellation_guard guard;  // The loop must outlive the handlers that it starts.
     const std::stop_callback on_request(stop_request, [this] { stop(); });
     consuming::pull_loop(pool_, source_, inbox_, runner_, options_,
                          [this](const consumer_stats& latest) {

@@ -3,6 +3,8 @@
 #include <new>
 #include <stdexcept>
 
+#include "pool/scope_exit.hpp"
+
 namespace millrace::detail::consuming {
 namespace {
 
@@ -27,6 +29,16 @@ std::exception_ptr handler_runner::run(held_message& held) const {
   settlement& result = held.result;
   std::exception_ptr broken;
   const auto* const interruptible = std::get_if<consumer::handler>(&handler_);
+  const scope_exit conclude([&] {
+    // An interrupted handler may have cut its work short, so what it says counts for nothing.
+    if (interruptible != nullptr && interruption_.stop_requested()) {
+      result = {.receipt = result.receipt, .outcome = verdict::give_back};
+    }
+    if (!is_failure(result.outcome)) {
+      // Assigning an empty message would keep the body's buffer.
+      const message freed = std::move(held.content);
+    }
+  });
   try {
     if (interruptible != nullptr) {
       (*interruptible)(held.content, interruption_.get_token());
@@ -42,16 +54,13 @@ std::exception_ptr handler_runner::run(held_message& held) const {
   } catch (const std::exception& error) {
     record_failure(result, verdict::retry, error.what());
   } catch (...) {
+    if (!std::current_exception()) {
+      record_failure(result, verdict::retry,
+                     "the handler's thread was ended by pthread_exit or pthread_cancel");
+      throw;
+    }
     record_failure(result, verdict::retry,
                    "the handler threw something that is not a std::exception");
-  }
-  // An interrupted handler may have cut its work short, so what it says counts for nothing.
-  if (interruptible != nullptr && interruption_.stop_requested()) {
-    result = {.receipt = result.receipt, .outcome = verdict::give_back};
-  }
-  if (!is_failure(result.outcome)) {
-    // Assigning an empty message would keep the body's buffer.
-    const message freed = std::move(held.content);
   }
   return broken;
 }

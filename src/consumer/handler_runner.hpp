@@ -27,6 +27,7 @@ class handler_runner {
 
   /// Sets the verdict of `held`, and frees its content unless it failed. A retry is provisional
   /// until the retry policy has seen it. Returns the worker_broken that the handler threw, if any.
+  /// Only the end of the thread unwinds through it, and that too leaves a verdict.
   [[nodiscard]] std::exception_ptr run(held_message& held) const;
 
   /// Fires the stop token, for the handlers that are running and for any that start later.

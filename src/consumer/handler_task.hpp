@@ -7,6 +7,7 @@
 
 #include "consumer/handler_runner.hpp"
 #include "consumer/inbox.hpp"
+#include "pool/scope_exit.hpp"
 
 namespace millrace::detail::consuming {
 
@@ -36,10 +37,10 @@ class handler_task {
     if (started.empty()) {
       return;
     }
+    const scope_exit finish([&] { source->finish(std::move(started)); });
     if (std::exception_ptr broken = runner_->run(started.front())) {
       source->stop(std::move(broken));
     }
-    source->finish(std::move(started));
   }
 
  private:

@@ -106,8 +106,11 @@ void enqueue(pool_core& pool, ticket claimed, task_factory factory, task_options
   }
   task& work = pool.queue.task_at(claimed);
   future_state* const created = build(pool, claimed, work, factory, options.weight);
-  if (options.weight == 0 && task_access::state_of(work) == nullptr &&
+  if (options.weight == 0 && task_access::state_of(work) == created &&
       !pool.runner.is_timed(claimed.position) && !needs_attention(pool)) [[likely]] {
+    if (created != nullptr) {
+      created->mark_new_as_queued(pool, 0, port::never);
+    }
     pool.queue.publish(claimed, {});
   } else {
     describe_and_publish(pool, claimed, work, created, options);

@@ -14,6 +14,7 @@ struct task_metadata {
   std::size_t weight = 0;
   port::time_point accepted{};   ///< Set if the task is sampled or can expire.
   std::uint32_t stands_for = 0;  ///< The tasks that this sample stands for; 0 if it is no sample.
+  std::uint8_t sample_rank = 0;  ///< See timings::rank_of.
   bool can_expire = false;
 
   [[nodiscard]] bool is_timed() const noexcept { return stands_for != 0 || can_expire; }

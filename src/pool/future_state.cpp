@@ -36,10 +36,6 @@ future_state::future_state(bool takes_token)
     : forks_at_birth_(port::fork_count()),
       stop_(takes_token ? std::stop_source() : std::stop_source(std::nostopstate)) {}
 
-future_state::phase future_state::current_phase() const noexcept {
-  return static_cast<phase>(word_.load(std::memory_order_acquire) & phase_mask);
-}
-
 bool future_state::is_claimed() const noexcept {
   return current_phase() >= claimed;
 }
@@ -78,10 +74,7 @@ void future_state::require_same_process() const {
   }
 }
 
-bool future_state::wait_for(interval limit) {
-  if (current_phase() == ready) {
-    return true;
-  }
+bool future_state::run_or_await(interval limit) {
   require_same_process();
   if (limit == interval::forever()) {
     run_if_own_child();
@@ -153,13 +146,11 @@ bool future_state::cancel() {
   return false;
 }
 
-void future_state::rethrow_if_failed() {
+void future_state::rethrow() {
   if (discarded_) {
     throw discarded(*discarded_);
   }
-  if (error_) {
-    std::rethrow_exception(std::exchange(error_, nullptr));  // So that it dies on this thread.
-  }
+  std::rethrow_exception(std::exchange(error_, nullptr));  // So that it dies on this thread.
 }
 
 bool future_state::continue_with(continuation next) noexcept {

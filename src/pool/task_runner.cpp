@@ -56,6 +56,10 @@ bool task_runner::run_between_hooks(claimed_task claimed) const {
 
 bool task_runner::run_timed(claimed_task claimed) {
   const task_metadata& metadata = claimed.held.metadata;
+  const std::uint32_t stands_for = timings_.resample(metadata.stands_for, metadata.sample_rank);
+  if (stands_for == 0) {
+    return run(claimed);
+  }
   const auto cpu_before = port::thread_cpu_time();
   const port::time_point start = port::now();
   const bool succeeded = run(claimed);
@@ -63,7 +67,7 @@ bool task_runner::run_timed(claimed_task claimed) {
   timings_.record({.queue_wait = start - metadata.accepted,
                    .run_time = end - start,
                    .cpu_time = port::thread_cpu_time() - cpu_before},
-                  metadata.stands_for);
+                  stands_for);
   return succeeded;
 }
 

@@ -45,6 +45,7 @@ class task_runner {
         .weight = weight, .stands_for = timings_.sample(serial), .can_expire = tasks_expire_};
     if (metadata.is_timed()) [[unlikely]] {
       metadata.accepted = port::now();
+      metadata.sample_rank = timings::rank_of(serial);
     }
     return metadata;
   }
@@ -60,7 +61,8 @@ class task_runner {
     }
     return invoke(claimed);
   }
-  [[gnu::noinline]] bool run_timed(claimed_task claimed);
+  /// The same, and times the task if it is a sample.
+  bool run_timed(claimed_task claimed);
 
   /// Destroys the callable unrun, and tells the future and the hook why.
   void discard(claimed_task claimed, discard_reason reason) const noexcept;

@@ -1,6 +1,7 @@
 // The public handles, thread_pool and permit, over the shared core.
 
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -88,8 +89,13 @@ thread_pool::~thread_pool() {
 [[gnu::flatten]] admission thread_pool::try_offer(detail::task_factory factory,
                                                   task_options options) {
   pool_core& core = usable(core_);
-  if (detail::try_accept(core, factory, options) == fast_path::taken) [[likely]] {
+  const fast_path result = detail::try_accept(core, factory, options);
+  if (result == fast_path::taken) [[likely]] {
     return admission::accepted;
+  }
+  if (result == fast_path::full) {
+    core.counters.count_without_place(detail::outcome::refused);
+    return admission::full;
   }
   const admission verdict = post_within(core, factory, options, interval{}, {});
   return verdict == admission::timed_out ? admission::full : verdict;
@@ -114,8 +120,9 @@ permit thread_pool::reserve(task_options options) {
 }
 
 permit thread_pool::try_reserve(task_options options) {
-  return detail::permit_access::make(core_, detail::reserve_now(usable(core_), options.weight),
-                                     options);
+  detail::grant given = detail::reserve_now(usable(core_), options.weight);
+  auto core = given.place ? core_ : nullptr;
+  return detail::permit_access::make(std::move(core), std::move(given), options);
 }
 
 permit thread_pool::try_reserve(interval limit, task_options options) {

@@ -45,6 +45,23 @@ class timings {
     return scatter(serial) <= cutoff ? 1U << std::countl_zero(cutoff) : 0;
   }
 
+  /// The widest stride, as a power of two, at which this serial number is a sample.
+  [[nodiscard]] static std::uint8_t rank_of(std::uint32_t serial) noexcept {
+    return static_cast<std::uint8_t>(std::countl_zero(scatter(serial)));
+  }
+
+  /// What a sample stands for as it starts. After a long run of short tasks it is chosen again at
+  /// the present stride, or a queue that filled before the first measurement would all be timed.
+  [[nodiscard]] std::uint32_t resample(std::uint32_t stands_for, std::uint8_t rank) const noexcept {
+    const int exponent = std::countl_zero(cutoff_.load(std::memory_order_relaxed));
+    const std::uint32_t stride = 1U << exponent;
+    if (stands_for == 0 || stride <= stands_for ||
+        short_in_a_row_.load(std::memory_order_relaxed) < long_run) {
+      return stands_for;
+    }
+    return rank >= exponent ? stride : 0;
+  }
+
   struct measurement {
     std::chrono::nanoseconds queue_wait;
     std::chrono::nanoseconds run_time;
@@ -57,6 +74,8 @@ class timings {
   void report(pool_stats& into) noexcept;
 
  private:
+  static constexpr std::uint32_t long_run = 256;
+
   // By the golden ratio, so that samples don't fall in step with a periodic workload.
   static std::uint32_t scatter(std::uint32_t serial) noexcept { return serial * 0x9E3779B9U; }
   void set_stride(std::uint32_t stride) noexcept;
@@ -65,6 +84,8 @@ class timings {
   port::atomic<std::uint32_t> cutoff_{UINT32_MAX};
 
   alignas(port::isolation) port::mutex mutex_;  // Guards the rest.
+  // Samples, up to long_run. Also read without the lock, and relaxed: either answer is unbiased.
+  port::atomic<std::uint32_t> short_in_a_row_{0};
   histogram queue_wait_;
   histogram run_time_;
   std::chrono::nanoseconds cpu_time_{};

@@ -78,8 +78,7 @@ class alignas(port::isolation) worker {
       discard(pool_, next, discard_reason::expired);
       return false;
     }
-    return run_claimed(
-        next, [&] { return metadata.stands_for == 0 ? runner.run(next) : runner.run_timed(next); });
+    return run_claimed(next, [&] { return runner.run_timed(next); });
   }
 
   template <class Run>

@@ -4,6 +4,8 @@
 #include <random>
 #include <set>
 
+#include <pthread.h>
+
 #include <gmock/gmock.h>
 
 #include <millrace/consumer.hpp>
@@ -287,6 +289,18 @@ TEST_F(a_consumer, does_not_run_a_suspect_whose_receipt_has_gone_stale) {
   jobs.with([](auto& now) { now.refuses_isolation = true; });
   EXPECT_EQ(drain(jobs, seen.recorder()).given_back, 1);
   EXPECT_EQ(seen.messages().size(), 1);
+}
+
+TEST_F(a_consumer, retries_a_message_whose_handler_ended_its_thread) {
+  jobs.push("job");
+  const auto exit_at_first = [](const message& job) {
+    if (job.attempt == 1) {
+      pthread_exit(nullptr);
+    }
+  };
+  const consumer_stats totals = drain(jobs, exit_at_first, {.backoff = interval{}});
+  EXPECT_EQ(totals.retried, 1);
+  EXPECT_EQ(totals.done, 1);
 }
 
 TEST_F(a_consumer, spreads_the_retries_of_messages_that_failed_together) {

@@ -41,6 +41,22 @@ TEST(sampling, the_samples_of_tiny_tasks_stand_for_all_of_them) {
   EXPECT_NEAR(static_cast<double>(totals.run_time.total / 20ns), tasks, tasks * 0.02);
 }
 
+TEST(sampling, a_long_queue_of_samples_is_thinned_once_its_tasks_prove_tiny) {
+  detail::timings times;
+  constexpr std::uint32_t tasks = 2'000'000;
+  std::uint32_t samples = 0;
+  for (std::uint32_t serial = 0; serial < tasks; ++serial) {
+    if (const std::uint32_t stands_for = times.resample(1, detail::timings::rank_of(serial))) {
+      times.record({.queue_wait = 0ns, .run_time = 20ns, .cpu_time = 20ns}, stands_for);
+      ++samples;
+    }
+  }
+  pool_stats totals;
+  times.report(totals);
+  EXPECT_LT(samples, tasks / 500);
+  EXPECT_NEAR(static_cast<double>(totals.run_time.total / 20ns), tasks, tasks * 0.02);
+}
+
 TEST(sampling, a_watcher_has_every_task_timed_only_once_samples_stop_coming) {
   detail::timings times;
   times.record({.queue_wait = 0ns, .run_time = 20ns, .cpu_time = 20ns}, 4096);

@@ -51,9 +51,13 @@ class future_state : public block_allocated {
   virtual ~future_state() = default;
 
   // The future's side.
-  bool wait_for(interval limit);
+  bool wait_for(interval limit) { return current_phase() == ready || run_or_await(limit); }
   bool cancel();
-  void rethrow_if_failed();
+  void rethrow_if_failed() {
+    if (discarded_ || error_) {
+      rethrow();
+    }
+  }
   /// False, and `next` is never called, if the future is ready already. One continuation at most.
   [[nodiscard]] bool continue_with(continuation next) noexcept;
 
@@ -104,7 +108,11 @@ class future_state : public block_allocated {
   virtual void invoke(const std::stop_token& stop) = 0;
   virtual void destroy_callable() noexcept = 0;
 
-  [[nodiscard]] phase current_phase() const noexcept;
+  [[nodiscard]] phase current_phase() const noexcept {
+    return static_cast<phase>(word_.load(std::memory_order_acquire) & phase_mask);
+  }
+  bool run_or_await(interval limit);
+  [[noreturn]] void rethrow();
   bool advance(phase from, phase to) noexcept;
   void record_place(pool_core& pool, std::size_t weight, time_point expiry) noexcept;
   void require_same_process() const;

@@ -17,6 +17,10 @@ struct timings {
   };
 
   static std::uint32_t sample(std::uint32_t /*serial*/) noexcept { return 0; }
+  static std::uint8_t rank_of(std::uint32_t /*serial*/) noexcept { return 0; }
+  static std::uint32_t resample(std::uint32_t /*stands_for*/, std::uint8_t /*rank*/) noexcept {
+    return 0;
+  }
   static void record(const measurement& /*taken*/, std::uint32_t /*stands_for*/) noexcept {}
   static void report(pool_stats& /*into*/) noexcept {}
 };
