@@ -14,7 +14,7 @@ namespace millrace::detail {
 /// Nothing for a tombstone, which this empties.
 inline std::optional<claimed_task> claim_popped(entry& popped) noexcept {
   future_state* const state = task_access::state_of(popped.work);
-  if (state != nullptr ? state->claim_queued() : bool(popped.work)) [[likely]] {
+  if (state != nullptr ? state->claim_queued() : static_cast<bool>(popped.work)) [[likely]] {
     return claimed_task{popped, state};
   }
   popped.work = {};

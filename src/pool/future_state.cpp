@@ -21,6 +21,7 @@ bool is_stopping(pool_core& pool) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is constant.
 constinit const task::operations task_access::state_operations{
     .consume =
         [](void* stored, const std::stop_token& stop) {

@@ -11,8 +11,10 @@ class intrusive_list;
 template <class T>
 class list_node {
  public:
+  // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): it never casts itself to T.
   list_node() noexcept = default;
   list_node(const list_node&) = delete;
+  // NOLINTEND(bugprone-crtp-constructor-accessibility)
   list_node& operator=(const list_node&) = delete;
 
   [[nodiscard]] bool is_linked() const noexcept { return is_linked_; }

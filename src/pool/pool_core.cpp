@@ -141,7 +141,8 @@ std::vector<task> pool_core::shutdown_now() {
       continue;
     }
     future_state* const state = task_access::state_of(next.work);
-    if (state != nullptr ? state->withdraw(discard_reason::handed_back) : bool(next.work)) {
+    if (state != nullptr ? state->withdraw(discard_reason::handed_back)
+                         : static_cast<bool>(next.work)) {
       unstarted.push_back(std::move(next.work));
       counters.count(outcome::handed_back);
       places.release(next.metadata.weight);

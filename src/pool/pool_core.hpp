@@ -113,6 +113,7 @@ class pool_lock : public waking_lock {
     }
   }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): no part unlocks the base.
   void unlock() noexcept {
     pool_.publish_state(*this);
     waking_lock::unlock();

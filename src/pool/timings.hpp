@@ -53,7 +53,8 @@ class timings {
   /// What a sample stands for as it starts. After a long run of short tasks it is chosen again at
   /// the present stride, or a queue that filled before the first measurement would all be timed.
   [[nodiscard]] std::uint32_t resample(std::uint32_t stands_for, std::uint8_t rank) const noexcept {
-    const int exponent = std::countl_zero(cutoff_.load(std::memory_order_relaxed));
+    const auto exponent =
+        static_cast<unsigned>(std::countl_zero(cutoff_.load(std::memory_order_relaxed)));
     const std::uint32_t stride = 1U << exponent;
     if (stands_for == 0 || stride <= stands_for ||
         short_in_a_row_.load(std::memory_order_relaxed) < long_run) {

@@ -58,7 +58,7 @@ class alignas(port::isolation) worker {
   // How long a worker sleeps while a task is on its way into the queue.
   static constexpr std::chrono::milliseconds recheck_interval{1};
 
-  // Each of these ends the task in `next`, and returns true if that has put another there.
+  // Each of the next three ends the task in `next`, and returns true if that has put another there.
 
   bool run_and_pop(entry& next) {
     const std::optional<claimed_task> claimed = claim_popped(next);

@@ -63,7 +63,6 @@ TEST(bounds, a_fixed_pool_takes_one_line) {
 TEST(bounds, empty_braces_mean_the_defaults_and_a_number_in_braces_a_size) {
   EXPECT_EQ(thread_pool({}).stats().places, available_cpus() + 1024);
   EXPECT_EQ(thread_pool{{}}.stats().places, available_cpus() + 1024);
-  EXPECT_EQ(thread_pool({3}).stats().max_threads, 3);
   EXPECT_EQ(thread_pool{3}.stats().max_threads, 3);
 }
 

@@ -36,7 +36,9 @@ struct block_allocator {
 
   // NOLINTBEGIN(bugprone-sizeof-expression): T may be a pointer.
   T* allocate(std::size_t count) { return static_cast<T*>(allocate_block(count * sizeof(T))); }
-  void deallocate(T* first, std::size_t count) noexcept { free_block(first, count * sizeof(T)); }
+  void deallocate(T* first, std::size_t count) noexcept {
+    free_block(static_cast<void*>(first), count * sizeof(T));
+  }
   // NOLINTEND(bugprone-sizeof-expression)
 
   friend bool operator==(block_allocator, block_allocator) = default;
