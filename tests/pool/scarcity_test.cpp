@@ -91,6 +91,7 @@ TEST(no_threads, a_callback_that_can_get_no_helper_thread_still_runs) {
   EXPECT_TRUE(answered);
 }
 
+#ifdef __GLIBCXX__  // With libc++, pthread_exit aborts.
 TEST(no_threads, a_worker_that_exits_unreplaced_is_replaced_for_whoever_waits_for_the_pool) {
   gate held;
   tally stopped;
@@ -107,6 +108,7 @@ TEST(no_threads, a_worker_that_exits_unreplaced_is_replaced_for_whoever_waits_fo
   pool.shutdown();
   EXPECT_TRUE(behind.wait_for(timeout));
 }
+#endif
 
 // Makes each allocation of `action` fail in turn, until it needs no more than it is allowed.
 template <class Action>

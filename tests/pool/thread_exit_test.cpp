@@ -14,13 +14,6 @@
 namespace millrace::test {
 namespace {
 
-constexpr auto exit_thread = [] { pthread_exit(nullptr); };
-
-void expect_thread_exit(future<void>& result) {
-  ASSERT_TRUE(result.wait_for(timeout));
-  EXPECT_THAT([&] { result.get(); }, throws_naming<std::runtime_error>("pthread_exit"));
-}
-
 // Runs `body` on a thread that has a cancellation pending, and says whether it got to its end.
 template <class Body>
 bool outlasts_cancellation(Body body) {
@@ -31,6 +24,16 @@ bool outlasts_cancellation(Body body) {
     reached_end = true;
   }).join();
   return reached_end;
+}
+
+// libc++ can't take that unwinding past any `catch (...)`.
+#ifdef __GLIBCXX__
+
+constexpr auto exit_thread = [] { pthread_exit(nullptr); };
+
+void expect_thread_exit(future<void>& result) {
+  ASSERT_TRUE(result.wait_for(timeout));
+  EXPECT_THAT([&] { result.get(); }, throws_naming<std::runtime_error>("pthread_exit"));
 }
 
 TEST(thread_exit, fails_the_task_and_another_worker_takes_over_the_queue) {
@@ -105,6 +108,8 @@ TEST(thread_cancel, ends_a_submitter_in_the_task_that_it_runs) {
   EXPECT_EQ(std::move(only).submit([] { return 7; }).get(), 7);
   EXPECT_EQ(at_rest(pool).failed, 1);
 }
+
+#endif
 
 TEST(thread_cancel, waits_until_a_hook_a_callback_a_wait_or_a_join_is_over) {
   const auto test_cancel = [](auto&&...) { pthread_testcancel(); };
