@@ -169,11 +169,11 @@ class submit_operation {
 
  public:
   submit_operation(thread_pool& pool, Work work, task_options options)
-      : pool_(pool), work_(std::move(work)), terms_(options) {}
+      : pool_(pool), work_(std::move(work)), options_(options) {}
 
   template <class Self>
   void operator()(Self& self) {
-    millrace::async_reserve(pool_, terms_, std::move(self));
+    millrace::async_reserve(pool_, options_, std::move(self));
   }
 
   template <class Self>
@@ -206,7 +206,7 @@ class submit_operation {
  private:
   thread_pool& pool_;
   Work work_;
-  task_options terms_;
+  task_options options_;
 };
 
 }  // namespace detail

@@ -176,11 +176,11 @@ class capacity {
     return held_between(tail, released) >= places;
   }
 
-  // Fails if the tail has a flag of `barred_by`. `extra` places are allowed beyond the limit.
+  // Fails if the tail has a flag of `stop_flags`. `extra` places are allowed beyond the limit.
   template <class Claim>
-  result take_place(std::uint32_t barred_by, std::uint32_t extra, Claim claim) noexcept {
+  result take_place(std::uint32_t stop_flags, std::uint32_t extra, Claim claim) noexcept {
     for (cursor seen = cursors_.tail.load();;) {
-      if (seen.has(barred_by)) {
+      if (seen.has(stop_flags)) {
         return result::slow_path;
       }
       cursor next{seen.position, seen.places + cursor::one_place};

@@ -28,9 +28,9 @@ run_queue::run_queue(cursors& shared, std::size_t expected_size, std::unique_ptr
       ring_(has_own_order_ ? 2 : ring_size_for(expected_size)),
       backlog_(std::move(order)) {}
 
-std::optional<run_queue::ticket> run_queue::claim(std::uint32_t barred_by) noexcept {
+std::optional<run_queue::ticket> run_queue::claim(std::uint32_t stop_flags) noexcept {
   const std::scoped_lock lock(mutex_);
-  if (cursors_.tail.load().has(barred_by)) {
+  if (cursors_.tail.load().has(stop_flags)) {
     return std::nullopt;
   }
   if (has_own_order_) {

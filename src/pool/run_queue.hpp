@@ -42,9 +42,9 @@ class run_queue {
     return has_own_order_ || (!tail.has(cursors::ring_closed) && ring_.is_vacant(claimed.position));
   }
 
-  /// Never fails for want of a slot, but gives nothing if the tail has a flag of `barred_by`. A
+  /// Never fails for want of a slot, but gives nothing if the tail has a flag of `stop_flags`. A
   /// thread that sets such a flag and then calls `count` sees every ticket that got past it.
-  std::optional<ticket> claim(std::uint32_t barred_by) noexcept;
+  std::optional<ticket> claim(std::uint32_t stop_flags) noexcept;
 
   /// For a ticket in the ring, the task is built here. Publishing it empty skips the ticket.
   task& task_at(ticket claimed) noexcept { return ring_.task_at(claimed.position); }
@@ -93,8 +93,8 @@ class run_queue {
   [[nodiscard]] std::size_t estimate_unfinished() const noexcept;
 
  private:
-  bool pop_from_ring(entry& into, std::uint32_t released, std::uint32_t barred_by) noexcept {
-    for (cursor seen = cursors_.head.load(); !seen.has(barred_by);) {
+  bool pop_from_ring(entry& into, std::uint32_t released, std::uint32_t stop_flags) noexcept {
+    for (cursor seen = cursors_.head.load(); !seen.has(stop_flags);) {
       if (!ring_.is_published(seen.position)) {
         if (!cursors_.head.reload(seen)) {
           break;

@@ -98,7 +98,7 @@ int worker_main(int argc, char** argv, const queue_opener& open) try {
                    .until_empty = std::stoi(argv[5]) != 0});
 
   const std::jthread listener([&](const std::stop_token& finished) {
-    const std::stop_callback rouse(finished, [] { ::kill(::getpid(), SIGUSR2); });
+    const std::stop_callback wake(finished, [] { ::kill(::getpid(), SIGUSR2); });
     for (int number = 0; sigwait(&signals, &number) == 0 && number != SIGUSR2;) {
       if (number == SIGUSR1) {
         release.request_stop();
