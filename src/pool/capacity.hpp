@@ -162,18 +162,14 @@ class capacity {
 
   static constexpr auto no_claim = [](cursor& /*tail*/) { return true; };
 
-  // Far too high if `tail` is out of date, so a caller that believes it must reload `tail`.
-  static std::uint32_t held_between(cursor tail, std::uint32_t released) noexcept {
-    return (tail.places - released) / cursor::one_place;
-  }
-
+  // Wrongly true if `tail` is out of date, so a caller that believes it must reload `tail`.
   bool holds_at_least(cursor tail, std::uint32_t places) noexcept {
-    if (held_between(tail, released_seen_.load(std::memory_order_acquire)) < places) {
+    if (places_between(released_seen_.load(std::memory_order_acquire), tail.places) < places) {
       return false;
     }
-    const std::uint32_t released = cursors_.head.load().places & -cursor::one_place;
+    const std::uint32_t released = cursors_.head.load().places;
     released_seen_.store(released, std::memory_order_release);
-    return held_between(tail, released) >= places;
+    return places_between(released, tail.places) >= places;
   }
 
   // Fails if the tail has a flag of `stop_flags`. `extra` places are allowed beyond the limit.

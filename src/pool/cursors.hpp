@@ -20,6 +20,11 @@ struct cursor {
   friend bool operator==(cursor, cursor) = default;
 };
 
+/// The places from one count to a later one. Either may carry flags.
+inline std::uint32_t places_between(std::uint32_t earlier, std::uint32_t later) noexcept {
+  return (later - (earlier & -cursor::one_place)) / cursor::one_place;
+}
+
 /// Every access is sequentially consistent. The pool relies on that wherever one thread moves a
 /// cursor and then reads a flag while another sets the flag and then reads the cursor: at least one
 /// of them sees the other.

@@ -1,8 +1,9 @@
 #include "pool/overflow.hpp"
 
-#include <string>
 #include <utility>
 #include <variant>
+
+#include <millrace/detail/refusal.hpp>
 
 #include "pool/admission.hpp"
 #include "pool/completion.hpp"
@@ -22,7 +23,7 @@ wait_result acquire(const Policy& /*policy*/, pool_core& pool, std::size_t weigh
 
 [[noreturn]] void refuse(pool_core& pool, admission verdict, const char* remark = "") {
   pool.counters.count_without_place(outcome::refused);
-  throw_rejected(pool, verdict, remark);
+  throw refusal(pool.options.name, verdict, remark);
 }
 
 // A policy that waits comes back `full` only to the pool's own thread, and is then caller_runs.
@@ -159,22 +160,12 @@ grant reserve_by_policy(pool_core& pool, std::size_t weight) {
   wait_result given =
       waits ? acquire_by_policy(pool, weight) : wait_result{reserve_now(pool, weight)};
   if (!given.place) {
-    throw_rejected(pool, given.verdict,
-                   waits && given.verdict == admission::full
-                       ? ", and its own task would wait for ever to reserve a place"
-                       : "");
+    throw refusal(pool.options.name, given.verdict,
+                  waits && given.verdict == admission::full
+                      ? ", and its own task would wait for ever to reserve a place"
+                      : "");
   }
   return {given.verdict, std::move(given.place)};
-}
-
-void throw_rejected(const pool_core& pool, admission reason, const char* remark) {
-  const char* cause = " is full";
-  if (reason == admission::shut_down) {
-    cause = " has been shut down";
-  } else if (reason == admission::too_heavy) {
-    cause = " has a byte_budget less than the task's weight";
-  }
-  throw rejected(reason, "millrace: pool '" + pool.options.name + "'" + cause + remark);
 }
 
 }  // namespace millrace::detail

@@ -16,6 +16,4 @@ void post_by_policy(pool_core& pool, task_factory factory, task_options options)
 /// Waits if the policy does. Throws `rejected` rather than return without a place.
 grant reserve_by_policy(pool_core& pool, std::size_t weight);
 
-[[noreturn]] void throw_rejected(const pool_core& pool, admission reason, const char* remark = "");
-
 }  // namespace millrace::detail

@@ -15,11 +15,6 @@ std::uint32_t ring_size_for(std::size_t expected_size) {
       std::clamp<std::size_t>(expected_size, port::least_ring_size, 16384)));
 }
 
-// The places from one count to a later one. Either may carry flags.
-std::size_t places_between(std::uint32_t earlier, std::uint32_t later) noexcept {
-  return (later - (earlier & -cursor::one_place)) / cursor::one_place;
-}
-
 }  // namespace
 
 run_queue::run_queue(cursors& shared, std::size_t expected_size, std::unique_ptr<work_queue> order)

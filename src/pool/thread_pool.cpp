@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include <millrace/detail/refusal.hpp>
 #include <millrace/thread_pool.hpp>
 
 #include "pool/admission.hpp"
@@ -190,7 +191,7 @@ void permit::commit(detail::task_factory factory) {
   pool_core& pool = usable(core);
   if (!detail::commit_reservation(pool, {pool.places, options_.weight}, factory, options_)) {
     pool.counters.count_without_place(detail::outcome::refused);
-    detail::throw_rejected(pool, admission::shut_down);
+    throw detail::refusal(pool.options.name, admission::shut_down);
   }
 }
 
