@@ -32,6 +32,7 @@ enum class discard_reason {
   dropped,      ///< An overflow policy or handler let it go.
   expired,      ///< It waited longer than pool_options::max_queue_wait.
   handed_back,  ///< shutdown_now returned it, and nobody ran it.
+  not_due,      ///< The pool shut down before its delay had passed.
 };
 
 /// Thrown by future::get when the task will never run.

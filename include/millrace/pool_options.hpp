@@ -13,11 +13,12 @@
 #include <millrace/interval.hpp>
 #include <millrace/outcomes.hpp>
 #include <millrace/task.hpp>
+#include <millrace/task_key.hpp>
 #include <millrace/work_queue.hpp>
 
 namespace millrace {
 
-/// For queue_capacity and byte_budget: no limit.
+/// For a capacity, a budget, a rate or a limit on each key: no limit.
 inline constexpr std::size_t unbounded = SIZE_MAX;
 
 /// The CPUs that this process can keep busy: those in its affinity mask, or its cgroup quota
@@ -64,10 +65,29 @@ struct pool_hooks {
   /// runs on the stack of another of the same pool is inside that one's pair, and gets none.
   std::function<void()> before_task{};
   std::function<void()> after_task{};
-  /// A task was dropped or has expired.
+  /// A task was dropped, has expired, or was not due when the pool shut down.
   std::function<void(discard_reason)> on_discard{};
   /// A posted task or a hook threw. The default writes a line to standard error.
   std::function<void(std::exception_ptr)> on_error{};
+};
+
+/// A limit on starts: in any span T, at most `burst + T * starts / per` tasks start.
+struct rate_limit {
+  /// Unset or `unbounded`, there is no limit. Only the second lifts a limit in `resize`.
+  std::optional<std::size_t> starts{};
+  interval per = std::chrono::seconds(1);
+  /// How many may start at once after a pause. Time that a wake-up loses is made up only as far as
+  /// this allows, so a high rate needs a few milliseconds' worth.
+  std::size_t burst = 1;
+};
+
+/// Limits that each key has to itself.
+struct key_limits {
+  /// How many tasks of a key may run at once; by default 1. They start in the order accepted.
+  std::optional<std::size_t> concurrency{};
+  /// How many of the pool's places a key may hold; by default `unbounded`.
+  std::optional<std::size_t> places{};
+  rate_limit rate{};
 };
 
 struct pool_options {
@@ -83,7 +103,7 @@ struct pool_options {
   std::size_t queue_capacity = 1024;
   /// The most that unfinished tasks and permits may weigh together.
   std::size_t byte_budget = unbounded;
-  /// A task that has been queued for longer expires when its turn comes, and does not run.
+  /// A task that has waited for longer, not counting its delay, expires when its turn comes.
   interval max_queue_wait = interval::forever();
   overflow::policy when_full{};
   growth_order growth = growth_order::threads_first;
@@ -94,6 +114,9 @@ struct pool_options {
   /// Bytes of stack for each thread; 0 for the system's default.
   std::size_t stack_size = 0;
   pool_hooks hooks{};
+  /// For all tasks together.
+  rate_limit rate{};
+  key_limits per_key{};
 };
 
 /// For thread_pool::resize. A field that is left out stays as it is.
@@ -103,6 +126,8 @@ struct pool_limits {
   std::optional<interval> keep_alive{};
   std::optional<std::size_t> queue_capacity{};
   std::optional<std::size_t> byte_budget{};
+  rate_limit rate{};
+  key_limits per_key{};
 };
 
 /// What a submitter declares about one task.
@@ -111,6 +136,11 @@ struct task_options {
   std::size_t weight = 0;
   /// For the work queue to order by. The default, first in, first out, ignores it.
   int priority = 0;
+  /// Tasks with one key start in the order accepted, within pool_options::per_key.
+  task_key key{};
+  /// The task holds its place, but joins its key's order and the queue only this long after it is
+  /// accepted.
+  interval delay{};
 };
 
 }  // namespace millrace

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <millrace/pool_options.hpp>
+
 namespace millrace {
 
 /// A pool only moves forward through these.
@@ -54,7 +56,7 @@ struct pool_stats {
   std::uint64_t ran_in_caller = 0;  ///< Of the completed, those run by a submitter with no place.
   std::uint64_t refused = 0;        ///< Not accepted, and the submitter was told.
   std::uint64_t cancelled = 0;
-  std::uint64_t dropped = 0;
+  std::uint64_t dropped = 0;  ///< By an overflow policy, or by a shutdown before they were due.
   std::uint64_t expired = 0;
   std::uint64_t handed_back = 0;
   std::uint64_t diverted = 0;  ///< Given to the overflow handler.
@@ -67,9 +69,21 @@ struct pool_stats {
   std::chrono::nanoseconds blocked_time{};
   /// CPU time of the tasks that run_time covers.
   std::chrono::nanoseconds cpu_time{};
-  /// From acceptance to start, and from start to end, of the tasks that workers have finished.
+  /// From acceptance, or the end of a delay, to start, and from start to end, of the tasks that
+  /// workers have finished.
   time_summary queue_wait{};
   time_summary run_time{};
+
+  // Of the queued, those that a free thread could not start. No task is in two of these.
+  std::size_t delayed = 0;           ///< Not due yet. The next run of a periodic task is one.
+  std::size_t waiting_for_key = 0;   ///< Behind other tasks of their key.
+  std::size_t waiting_for_rate = 0;  ///< Next in their key, or without one, and held by a rate.
+  /// Keys that hold a place, or whose rate still has to remember a start.
+  std::size_t keys = 0;
+
+  // More limits in force. A rate's `starts` is unset if there is none; the rest is always set.
+  rate_limit rate{};
+  key_limits per_key{};
 };
 
 }  // namespace millrace

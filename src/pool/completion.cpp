@@ -24,6 +24,7 @@ outcome outcome_of(discard_reason reason) noexcept {
     case discard_reason::cancelled:
       return outcome::cancelled;
     case discard_reason::dropped:
+    case discard_reason::not_due:
       return outcome::dropped;
     case discard_reason::expired:
       return outcome::expired;

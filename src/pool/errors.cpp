@@ -6,6 +6,7 @@
 #include <millrace/detail/thread_exit.hpp>
 #include <millrace/future.hpp>
 #include <millrace/outcomes.hpp>
+#include <millrace/task_key.hpp>
 
 namespace millrace {
 namespace {
@@ -18,6 +19,8 @@ const char* explain(discard_reason reason) noexcept {
       return "millrace: the task was dropped by the overflow policy";
     case discard_reason::expired:
       return "millrace: the task expired, having waited longer than max_queue_wait";
+    case discard_reason::not_due:
+      return "millrace: the pool was shut down before the task was due";
     case discard_reason::handed_back:
       break;
   }
@@ -39,6 +42,10 @@ std::exception_ptr detail::thread_exit_error() noexcept {
 
 void detail::throw_empty_callable() {
   throw std::invalid_argument("millrace: the task is an empty function");
+}
+
+void detail::throw_null_key() {
+  throw std::invalid_argument("millrace: key is a null pointer");
 }
 
 void detail::throw_empty_future() {
