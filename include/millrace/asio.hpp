@@ -102,8 +102,8 @@ class parked_handler {
 /// `void(std::exception_ptr, permit)`; the error is `rejected` after a shutdown. It supports every
 /// type of cancellation.
 template <class Token>
-auto async_reserve(thread_pool& pool, task_options options, Token&& token) {
-  const auto initiate = [&pool, options](auto handler) {
+auto async_reserve(thread_pool& pool, const task_options& options, Token&& token) {
+  const auto initiate = [&pool, kept = detail::stored_options(options)](auto handler) {
     std::stop_source stop;
     const auto parked = std::make_shared<detail::parked_handler<decltype(handler)>>(
         std::move(handler), [stop](asio::cancellation_type) mutable { stop.request_stop(); });
@@ -118,7 +118,7 @@ auto async_reserve(thread_pool& pool, task_options options, Token&& token) {
         throw detail::refusal(name, place.status());
       });
     };
-    pool.async_reserve(on_answer, stop.get_token(), options);
+    pool.async_reserve(on_answer, stop.get_token(), kept);
   };
   return asio::async_initiate<Token, void(std::exception_ptr, permit)>(initiate, token);
 }
@@ -168,7 +168,7 @@ class submit_operation {
   using result = result_of<Work>;
 
  public:
-  submit_operation(thread_pool& pool, Work work, task_options options)
+  submit_operation(thread_pool& pool, Work work, const task_options& options)
       : pool_(pool), work_(std::move(work)), options_(options) {}
 
   template <class Self>
@@ -206,14 +206,14 @@ class submit_operation {
  private:
   thread_pool& pool_;
   Work work_;
-  task_options options_;
+  stored_options options_;
 };
 
 }  // namespace detail
 
 /// async_reserve, then async_get: runs `work` on the pool as soon as it has a place.
 template <detail::runnable F, class Token>
-auto async_submit(thread_pool& pool, F work, task_options options, Token&& token) {
+auto async_submit(thread_pool& pool, F work, const task_options& options, Token&& token) {
   static_assert(!std::is_same_v<detail::result_of<F>, permit>, "use millrace::async_reserve");
   detail::require_not_empty(work);
   return asio::async_compose<Token, typename detail::asio_signature<detail::result_of<F>>::type>(
@@ -227,7 +227,7 @@ auto async_submit(thread_pool& pool, F work, Token&& token) {
 
 // A callable of the wrong shape ends up here, for the sake of a short error.
 template <class F, class Token, class Error = detail::task_error<F>>
-auto async_submit(thread_pool&, F, task_options, Token&&) = delete;
+auto async_submit(thread_pool&, F, const task_options&, Token&&) = delete;
 template <class F, class Token, class Error = detail::task_error<F>>
 auto async_submit(thread_pool&, F, Token&&) = delete;
 

@@ -7,6 +7,7 @@
 #include <coroutine>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -22,13 +23,13 @@ namespace detail {
 struct place_request {
   thread_pool& pool;
   std::stop_token stop;
-  task_options options;
+  stored_options options;
   std::string pool_name = pool.name();  // The pool's destruction may be what brings the answer.
 
   /// The request may be gone before this returns, with the coroutine that `on_answer` resumes.
   template <class OnAnswer>
   void send(OnAnswer on_answer) const {
-    pool.async_reserve(on_answer, std::stop_token(stop), options);
+    pool.async_reserve(on_answer, std::stop_token(stop), stored_options(options));
   }
 };
 
@@ -85,18 +86,34 @@ class worker_awaiter {
   }
 
  private:
+  // The task that resumes the coroutine. A stop cancels one that may have long to wait.
+  struct resumption {
+    struct canceller {
+      future<void>& task;
+      void operator()() const { task.cancel(); }
+    };
+
+    future<void> task;
+    std::optional<std::stop_callback<canceller>> on_stop;
+  };
+
   // Either the task runs and resumes the coroutine, or its future fails, and that does.
   void move_into(permit place) noexcept {
-    std::shared_ptr<future<void>> task;
+    const std::stop_token stop = is_scheduled(request_.options) ? request_.stop : std::stop_token();
+    std::shared_ptr<resumption> next;
     const bool queued = resume_if_throws(this, [&] {
       if (!place) {
         throw refusal(request_.pool_name, place.status());
       }
-      task = std::make_shared<future<void>>();
-      *task = std::move(place).submit([this]() noexcept { waiting_.resume(); });
+      next = std::make_shared<resumption>();
+      next->task = std::move(place).submit([this]() noexcept { waiting_.resume(); });
     });
     if (queued) {
-      when_ready(*task, [this, task] { resume_if_throws(this, [&] { task->get(); }); });
+      next->on_stop.emplace(stop, resumption::canceller{next->task});
+      when_ready(next->task, [this, next] {
+        next->on_stop.reset();
+        resume_if_throws(this, [&] { next->task.get(); });
+      });
     }
   }
 
@@ -143,12 +160,13 @@ class future_awaiter {
 /// `co_await resume_on(pool)` waits for a place, and goes on as a task of the pool. The coroutine
 /// holds the place until it next suspends or ends.
 ///
-/// It throws `rejected` after `stop` or a shutdown, and `discarded` if the task is dropped, expires
-/// or is handed back and destroyed. It throws on the thread that brought that about, or on a helper
+/// It throws `rejected` if `stop` or a shutdown comes before the place. It throws `discarded` if
+/// the task is dropped, expires, is cut off by a shutdown, or has a key or a delay and `stop` comes
+/// before its start. It throws on the thread that brought that about, or on a helper
 /// thread if that one is inside post or get.
 [[nodiscard]] inline detail::worker_awaiter resume_on(thread_pool& pool, std::stop_token stop = {},
-                                                      task_options options = {}) {
-  return detail::worker_awaiter({pool, std::move(stop), options});
+                                                      const task_options& options = {}) {
+  return detail::worker_awaiter({pool, std::move(stop), detail::stored_options(options)});
 }
 
 /// `co_await co_reserve(pool)` waits for a place and yields its permit, for a coroutine that hands
@@ -157,8 +175,8 @@ class future_awaiter {
 /// If it had to wait, the coroutine goes on where thread_pool::async_reserve would call back. It
 /// must not block there before it next suspends, since other callbacks wait meanwhile.
 [[nodiscard]] inline detail::permit_awaiter co_reserve(thread_pool& pool, std::stop_token stop = {},
-                                                       task_options options = {}) {
-  return detail::permit_awaiter({pool, std::move(stop), options});
+                                                       const task_options& options = {}) {
+  return detail::permit_awaiter({pool, std::move(stop), detail::stored_options(options)});
 }
 
 /// `co_await result` is `result.get()` without blocking. If it had to wait, the coroutine goes on

@@ -13,12 +13,15 @@ namespace millrace {
 class thread_pool;
 
 namespace detail {
+struct key_state;
 struct permit_access;
-}
+}  // namespace detail
 
 /// A place in a pool, held for work that does not exist yet. Destroying it frees the place.
 ///
-/// A permit does not hold up wait_idle or shutdown, and may outlive its pool.
+/// It holds a place of its key too, if it has one. The task joins that key's order, and its delay
+/// begins, when the permit is spent. A permit does not hold up wait_idle or shutdown, and may
+/// outlive its pool.
 ///
 /// Thread safety: one thread at a time.
 class [[nodiscard]] permit {
@@ -58,13 +61,19 @@ class [[nodiscard]] permit {
  private:
   friend detail::permit_access;
 
-  permit(std::shared_ptr<detail::pool_core> pool, task_options options, admission status) noexcept
+  struct kept_options {
+    detail::queue_options queueing;
+    detail::key_state* key = nullptr;
+    interval delay;
+  };
+
+  permit(std::shared_ptr<detail::pool_core> pool, kept_options options, admission status) noexcept
       : pool_(std::move(pool)), options_(options), status_(status) {}
 
   void commit(detail::task_factory factory);
 
   std::shared_ptr<detail::pool_core> pool_;
-  task_options options_;
+  kept_options options_;
   admission status_ = admission::cancelled;
 };
 

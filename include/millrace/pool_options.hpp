@@ -143,4 +143,26 @@ struct task_options {
   interval delay{};
 };
 
+namespace detail {
+
+/// Whether a task has to pass the pool's scheduler.
+constexpr bool is_scheduled(const task_options& options) noexcept {
+  return static_cast<bool>(options.key) || options.delay != interval{};
+}
+
+/// Options that are kept past the call that gave them.
+struct stored_options : task_options {
+  explicit stored_options(const task_options& given) : task_options(given) {}
+
+  std::shared_ptr<const void> key_text = key_access::copy_text(key);
+};
+
+/// The options of a task that is not scheduled. They travel in registers.
+struct queue_options {
+  std::size_t weight = 0;
+  int priority = 0;
+};
+
+}  // namespace detail
+
 }  // namespace millrace

@@ -1,26 +1,32 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+#include <cstring>
+#include <memory>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
-#include <millrace/detail/block_cache.hpp>
-
 namespace millrace {
 
 namespace detail {
+struct key_access;
 [[noreturn]] void throw_null_key();
-}
+}  // namespace detail
 
 /// What tasks that must keep their order have in common: an integer, a string, or by default
-/// nothing. It keeps its own copy of a string.
+/// nothing.
 ///
 /// Keys are equal only if their values are. So 7 is the same key whatever its type, "7" is another,
 /// and 0 and "" are keys like any other.
+///
+/// It holds a string of up to 40 bytes itself. To a longer one it refers, as a std::string_view
+/// does. Every call that takes a key makes its own copy before it returns.
 class task_key {
  public:
   constexpr task_key() noexcept = default;
@@ -28,9 +34,10 @@ class task_key {
   // NOLINTBEGIN(google-explicit-constructor): `.key = customer` is the intended spelling.
   template <std::integral Integer>
     requires(!std::same_as<Integer, bool> && sizeof(Integer) <= sizeof(std::uint64_t))
-  constexpr task_key(Integer number) noexcept
-      : kind_(std::cmp_less(+number, 0) ? kind::negative : kind::natural),
-        number_(static_cast<std::uint64_t>(+number)) {}
+  constexpr task_key(Integer number) noexcept {
+    const auto bytes = std::bit_cast<std::array<char, 8>>(static_cast<std::uint64_t>(+number));
+    hold(std::cmp_less(+number, 0) ? kind::negative : kind::natural, {bytes.data(), bytes.size()});
+  }
 
   /// Throws std::invalid_argument for a null pointer.
   template <class Text>
@@ -41,77 +48,59 @@ class task_key {
         detail::throw_null_key();
       }
     }
-    keep(text);
+    const std::string_view view = text;
+    view.size() <= bytes_.size() ? hold(kind::short_text, view) : refer_to(view);
   }
   // NOLINTEND(google-explicit-constructor)
-
-  constexpr task_key(const task_key& other)
-      : kind_(other.kind_), number_(other.number_), text_(other.text_) {
-    if (kind_ == kind::copied_text) {
-      keep(other.text());
-    }
-  }
-
-  constexpr task_key(task_key&& other) noexcept
-      : kind_(std::exchange(other.kind_, kind::none)),
-        number_(std::exchange(other.number_, 0)),
-        text_(std::exchange(other.text_, nullptr)) {}
-
-  constexpr task_key& operator=(task_key other) noexcept {
-    std::swap(kind_, other.kind_);
-    std::swap(number_, other.number_);
-    std::swap(text_, other.text_);
-    return *this;
-  }
-
-  constexpr ~task_key() {
-    if (kind_ == kind::copied_text) {
-      detail::free_block(const_cast<char*>(text_), text().size());
-    }
-  }
 
   /// False for no key.
   constexpr explicit operator bool() const noexcept { return kind_ != kind::none; }
 
   friend constexpr bool operator==(const task_key& a, const task_key& b) noexcept {
-    return a.is_text() && b.is_text() ? a.text() == b.text()
-                                      : a.kind_ == b.kind_ && a.number_ == b.number_;
+    return a.kind_ == b.kind_ && a.value() == b.value();
   }
 
  private:
-  friend std::hash<task_key>;
+  friend detail::key_access;
 
-  enum class kind : std::uint8_t { none, natural, negative, constant_text, copied_text };
+  enum class kind : std::uint8_t { none, natural, negative, short_text, long_text };
 
-  [[nodiscard]] constexpr bool is_text() const noexcept { return kind_ >= kind::constant_text; }
-  [[nodiscard]] constexpr std::string_view text() const noexcept {
-    return {text_, static_cast<std::size_t>(number_)};
+  constexpr void hold(kind what, std::string_view value) noexcept {
+    std::copy(value.begin(), value.end(), bytes_.begin());
+    size_ = static_cast<std::uint8_t>(value.size());
+    kind_ = what;
   }
 
-  // A constant can't own memory, and needs none: the compiler sees to it that its text lasts.
-  constexpr void keep(std::string_view given) {
-    number_ = given.size();
-    if (std::is_constant_evaluated() || given.empty()) {
-      kind_ = kind::constant_text;
-      text_ = given.empty() ? "" : given.data();
-    } else {
-      auto* const copy = static_cast<char*>(detail::allocate_block(given.size()));
-      given.copy(copy, given.size());
-      kind_ = kind::copied_text;
-      text_ = copy;
+  void refer_to(std::string_view text) noexcept {
+    std::memcpy(bytes_.data(), &text, sizeof text);
+    kind_ = kind::long_text;
+  }
+
+  [[nodiscard]] constexpr std::string_view value() const noexcept {
+    std::string_view view(bytes_.data(), size_);
+    if (kind_ == kind::long_text) {
+      std::memcpy(&view, bytes_.data(), sizeof view);
     }
+    return view;
   }
 
+  std::array<char, 40> bytes_{};  // The value, or a std::string_view of a long text.
+  std::uint8_t size_ = 0;
   kind kind_ = kind::none;
-  std::uint64_t number_ = 0;  // The integer, or the length of the text.
-  const char* text_ = nullptr;
+};
+
+/// What the library may do with a key beyond its public interface.
+struct detail::key_access {
+  static std::size_t hash(const task_key& key) noexcept;
+
+  /// Has a key that refers to a text refer to a copy, and returns the owner of that. Otherwise
+  /// null.
+  static std::shared_ptr<const void> copy_text(task_key& key) {
+    return key.kind_ == task_key::kind::long_text ? copy_long_text(key) : nullptr;
+  }
+
+ private:
+  static std::shared_ptr<const void> copy_long_text(task_key& key);
 };
 
 }  // namespace millrace
-
-template <>
-struct std::hash<millrace::task_key> {
-  std::size_t operator()(const millrace::task_key& key) const noexcept {
-    return key.is_text() ? hash<string_view>()(key.text()) : hash<uint64_t>()(key.number_);
-  }
-};

@@ -5,6 +5,7 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -12,12 +13,17 @@
 #include <millrace/future.hpp>
 #include <millrace/interval.hpp>
 #include <millrace/outcomes.hpp>
+#include <millrace/periodic.hpp>
 #include <millrace/permit.hpp>
 #include <millrace/pool_options.hpp>
 #include <millrace/pool_stats.hpp>
 #include <millrace/task.hpp>
 
 namespace millrace {
+
+namespace detail {
+struct pool_access;
+}
 
 /// A thread pool that takes on only the work it can handle.
 ///
@@ -57,13 +63,13 @@ class thread_pool {
   /// Runs `work`, and reports what it throws to the error hook. When the pool is full the overflow
   /// policy decides. Throws `rejected` if the task is refused.
   template <detail::runnable F>
-  void post(F&& work, task_options options = {}) {
+  void post(F&& work, const task_options& options = {}) {
     offer(detail::task_factory(detail::post_builder(std::forward<F>(work))), options);
   }
 
   /// As post, with a future for the result or the exception.
   template <detail::runnable F>
-  [[nodiscard]] future<detail::result_of<F>> submit(F&& work, task_options options = {}) {
+  [[nodiscard]] future<detail::result_of<F>> submit(F&& work, const task_options& options = {}) {
     future<detail::result_of<F>> result;
     offer(detail::task_factory(detail::submit_builder(std::forward<F>(work), result)), options);
     return result;
@@ -71,13 +77,13 @@ class thread_pool {
 
   /// Posts `work` if a place is free now. Every try_post ignores the overflow policy.
   template <detail::runnable F>
-  [[nodiscard]] admission try_post(F&& work, task_options options = {}) {
+  [[nodiscard]] admission try_post(F&& work, const task_options& options = {}) {
     return try_offer(detail::task_factory(detail::post_builder(std::forward<F>(work))), options);
   }
 
   /// Posts `work` if a place comes free within `limit`.
   template <detail::runnable F>
-  [[nodiscard]] admission try_post(F&& work, interval limit, task_options options = {}) {
+  [[nodiscard]] admission try_post(F&& work, interval limit, const task_options& options = {}) {
     return try_offer(detail::task_factory(detail::post_builder(std::forward<F>(work))), options,
                      limit, {});
   }
@@ -85,19 +91,19 @@ class thread_pool {
   /// Posts `work` if a place comes free before `stop` is requested.
   template <detail::runnable F>
   [[nodiscard]] admission try_post(F&& work, const std::stop_token& stop,
-                                   task_options options = {}) {
+                                   const task_options& options = {}) {
     return try_offer(detail::task_factory(detail::post_builder(std::forward<F>(work))), options,
                      interval::forever(), stop);
   }
 
   /// Takes a place for later. On a full pool it waits under the block and retry policies, and
   /// throws `rejected` under the others, which need a task to act on.
-  permit reserve(task_options options = {});
+  permit reserve(const task_options& options = {});
 
   /// These wait as the three forms of try_post do. An empty permit's status says why it is empty.
-  permit try_reserve(task_options options = {});
-  permit try_reserve(interval limit, task_options options = {});
-  permit try_reserve(const std::stop_token& stop, task_options options = {});
+  permit try_reserve(const task_options& options = {});
+  permit try_reserve(interval limit, const task_options& options = {});
+  permit try_reserve(const std::stop_token& stop, const task_options& options = {});
 
   /// Waits for a place without blocking, and calls `on_answer` exactly once: with a place, or with
   /// an empty permit after `stop` or shutdown. The call comes from this thread if the answer is
@@ -107,7 +113,20 @@ class thread_pool {
   /// `on_answer` must not block: spend the permit, or pass it on. Nothing bounds the number of
   /// requests that wait.
   void async_reserve(std::function<void(permit)> on_answer, const std::stop_token& stop = {},
-                     task_options options = {});
+                     const task_options& options = {});
+
+  /// Runs `work` after `period`, or after the delay if there is one, and at that interval from then
+  /// on. Runs that fall due while one is unfinished are skipped. It holds one place throughout,
+  /// which it gets as reserve does. What a run throws goes to the error hook.
+  template <detail::repeatable F>
+  periodic every(interval period, F&& work, const task_options& options = {}) {
+    detail::require_not_empty(work);
+    const auto make = [&work] {
+      return std::make_shared<detail::repeating_model<std::decay_t<F>>>(std::in_place,
+                                                                        std::forward<F>(work));
+    };
+    return {core_, period, make, options};
+  }
 
   /// Changes the limits together, or throws std::invalid_argument and changes nothing. Accepted
   /// tasks are never disturbed: a pool that shrinks comes within its new limits as they finish.
@@ -116,10 +135,12 @@ class thread_pool {
   [[nodiscard]] pool_stats stats() const;
   [[nodiscard]] const std::string& name() const noexcept;
 
-  /// Waits until no task is queued or running. Throws std::logic_error on the pool's own threads.
+  /// Waits until no task is delayed, queued or running, but for periodic ones that are not due.
+  /// Throws std::logic_error on the pool's own threads.
   void wait_idle();
 
-  /// Refuses new work, wakes waiting submitters and lets accepted work finish. Returns at once.
+  /// Refuses new work, wakes waiting submitters and lets accepted work finish, at its rate. Tasks
+  /// that are not due are discarded. It waits for nothing.
   void shutdown();
 
   /// As shutdown, but hands back the tasks that have not started, in the order in which they
@@ -132,23 +153,49 @@ class thread_pool {
 
   // A callable of the wrong shape ends up here, for the sake of a short error.
   template <class F, class Error = detail::task_error<F>>
-  void post(F&&, task_options = {}) = delete;
+  void post(F&&, const task_options& = {}) = delete;
   template <class F, class Error = detail::task_error<F>>
-  auto submit(F&&, task_options = {}) = delete;
+  auto submit(F&&, const task_options& = {}) = delete;
   template <class F, class Error = detail::task_error<F>>
-  auto try_post(F&&, task_options = {}) = delete;
+  auto try_post(F&&, const task_options& = {}) = delete;
   template <class F, class Error = detail::task_error<F>>
-  auto try_post(F&&, interval, task_options = {}) = delete;
+  auto try_post(F&&, interval, const task_options& = {}) = delete;
   template <class F, class Error = detail::task_error<F>>
-  auto try_post(F&&, const std::stop_token&, task_options = {}) = delete;
+  auto try_post(F&&, const std::stop_token&, const task_options& = {}) = delete;
 
  private:
-  void offer(detail::task_factory factory, task_options options);
-  admission try_offer(detail::task_factory factory, task_options options);
-  admission try_offer(detail::task_factory factory, task_options options, interval limit,
+  friend detail::pool_access;
+
+  // Inline, so that for most callers the compiler makes the choice.
+  void offer(detail::task_factory factory, const task_options& options) {
+    detail::is_scheduled(options) ? offer_scheduled(factory, options)
+                                  : offer_plain(factory, {options.weight, options.priority});
+  }
+  admission try_offer(detail::task_factory factory, const task_options& options) {
+    return detail::is_scheduled(options)
+               ? try_offer_scheduled(factory, options)
+               : try_offer_plain(factory, {options.weight, options.priority});
+  }
+
+  void offer_plain(detail::task_factory factory, detail::queue_options options);
+  void offer_scheduled(detail::task_factory factory, const task_options& options);
+  admission try_offer_plain(detail::task_factory factory, detail::queue_options options);
+  admission try_offer_scheduled(detail::task_factory factory, const task_options& options);
+  admission try_offer(detail::task_factory factory, const task_options& options, interval limit,
                       const std::stop_token& stop);
 
   std::shared_ptr<detail::pool_core> core_;
+};
+
+/// What the library may do with a pool beyond its public interface.
+struct detail::pool_access {
+  static const std::shared_ptr<pool_core>& core_of(thread_pool& pool) noexcept {
+    return pool.core_;
+  }
+
+  /// For a call that the library runs on its caller's stack: waits until the pool's rate allows a
+  /// start, and counts one. Throws `rejected` if the pool shuts down first.
+  static void await_start(thread_pool& pool);
 };
 
 }  // namespace millrace

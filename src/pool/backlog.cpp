@@ -11,7 +11,7 @@ void backlog::push(task& work, const task_metadata& metadata, int priority,
                    std::vector<task>& tombstones) {
   const bool purge_is_due = size_ >= purge_at_;
   if (purge_is_due) {
-    tombstones.reserve(size_ + 1);
+    tombstones.reserve(tombstones.size() + size_ + 1);
   }
   record& added = records_.emplace_back(metadata, arrivals_, priority);
   if (order_) {

@@ -27,6 +27,10 @@ class backlog {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
 
+  /// Tasks are numbered from 0 as they come. The second requires a backlog that is not empty.
+  [[nodiscard]] std::uint64_t arrivals() const noexcept { return arrivals_; }
+  [[nodiscard]] std::uint64_t oldest() const noexcept { return records_.front().sequence; }
+
   /// Now and then this also moves the cancelled tasks to `tombstones`. If it throws, nothing has
   /// changed.
   void push(task& work, const task_metadata& metadata, int priority, std::vector<task>& tombstones);

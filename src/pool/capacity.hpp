@@ -77,6 +77,9 @@ class capacity {
 
   /// While it is set, try_take and try_commit fail.
   void set_slow_path(bool on) noexcept { cursors_.tail.set_flag(cursors::slow_path, on); }
+  [[nodiscard]] bool is_slow_path() const noexcept {
+    return cursors_.tail.load().has(cursors::slow_path);
+  }
 
   /// A waiter sets this and then looks for room. A thread that makes room then looks at this.
   void set_watched(bool on) noexcept { cursors_.head.set_flag(cursors::watched, on); }
@@ -92,9 +95,8 @@ class capacity {
     if (weight == 0) [[likely]] {
       return take();
     }
-    return is_too_heavy(weight) || cursors_.tail.load().has(cursors::slow_path)
-               ? result::slow_path
-               : take_with_bytes(weight, take);
+    return is_too_heavy(weight) || is_slow_path() ? result::slow_path
+                                                  : take_with_bytes(weight, take);
   }
 
   /// try_take without a claim. Nothing if the caller must take the slow path.
@@ -145,6 +147,12 @@ class capacity {
   /// As release, but `heir` first takes what it lacks of a place and `wanted` bytes, so that nobody
   /// else can get them. It takes nothing while the pool is over its bound.
   void transfer(std::size_t weight, reservation& heir, std::size_t wanted) noexcept;
+
+  /// Turns a task's place and bytes into a reservation's, whatever the limits are by now.
+  void renew() noexcept {
+    cursors_.tail.add_places(1);
+    cursors_.head.add_places(1);
+  }
 
   [[nodiscard]] bool is_too_heavy(std::size_t weight) const noexcept {
     return weight > byte_budget_.load();

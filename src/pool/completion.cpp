@@ -4,6 +4,8 @@
 #include <new>
 #include <utility>
 
+#include "pool/task_scope.hpp"
+
 namespace millrace::detail {
 namespace {
 
@@ -18,6 +20,10 @@ class continuation_callback final : public callback {
  private:
   future_state::continuation next_;
 };
+
+const scheduled_task* record_of(claimed_task claimed) noexcept {
+  return claimed.state != nullptr ? claimed.state->record() : nullptr;
+}
 
 outcome outcome_of(discard_reason reason) noexcept {
   switch (reason) {
@@ -50,15 +56,21 @@ void resume(pool_core& pool, future_state::continuation next) noexcept {
 // Waiters are served only once the future is ready, since a callback may look at it.
 void finish(pool_core& pool, claimed_task ended, outcome how, eviction_claim* heir) noexcept {
   pool.counters.count(how);
-  complete(pool, ended, [&] {
+  const auto release = [&] {
     if (heir == nullptr) {
       pool.places.release(ended.held.metadata.weight);
     } else {
       const pool_lock lock(pool);  // Or stats could see the place held twice.
       pool.places.transfer(ended.held.metadata.weight, heir->place, heir->weight);
     }
-  });
+  };
+  if (record_of(ended) != nullptr) {
+    complete_scheduled(pool, ended, successor::any_worker, release);
+  } else {
+    complete(pool, ended, release);
+  }
   pool_lock lock(pool);
+  pool.turns.wake(lock, nullptr);
   pool.serve_waiters(lock);
 }
 
@@ -67,7 +79,10 @@ void discard(pool_core& pool, claimed_task unrun, discard_reason reason,
   // The callable's destructor, the hook and a continuation run in the task's place, so, like a
   // worker, this thread must not wait for that place.
   const current_pool scope(&pool);
-  pool.runner.discard(unrun, reason);
+  {
+    const task_scope holding(pool, record_of(unrun));
+    pool.runner.discard(unrun, reason);
+  }
   finish(pool, unrun, outcome_of(reason), heir);
 }
 

@@ -2,11 +2,13 @@
 
 // How a task ends. Whoever has claimed it runs or discards it, and then finishes it.
 
+#include <memory>
 #include <optional>
 
 #include <millrace/detail/task_factory.hpp>
 
 #include "pool/pool_core.hpp"
+#include "pool/scheduling.hpp"
 #include "pool/scope_exit.hpp"
 
 namespace millrace::detail {
@@ -26,25 +28,57 @@ inline std::optional<claimed_task> claim_popped(entry& popped) noexcept {
 
 /// Makes the future ready and calls `release`, as if in one step: who sees the future ready finds
 /// the place free, and the reverse. A continuation, though, runs in the task's place.
-/// `ended.held.work` is empty by the time of the call.
-template <class Release>
-void complete(pool_core& pool, claimed_task ended, Release release) noexcept {
+/// `ended.held.work` is empty by the time of the call. For a task with a state, `settle(bool)` is
+/// called before either, and is told whether a continuation is to run.
+template <class Release, class Settle>
+void complete(pool_core& pool, claimed_task ended, Release release, Settle settle) noexcept {
   if (ended.state == nullptr) [[likely]] {
     release();
     return;
   }
   const bool holds_reference = task_access::detach_state(ended.held.work);
   if (holds_reference && ended.state->is_unobserved()) {
+    settle(false);
     ended.state->release_from_task();
     release();
   } else if (const future_state::continuation next = ended.state->begin_settling(); !next.resume) {
+    settle(false);
     release();
     ended.state->publish(holds_reference);
   } else {
+    settle(true);
     ended.state->publish(holds_reference);
     resume(pool, next);
     release();
   }
+}
+
+template <class Release>
+void complete(pool_core& pool, claimed_task ended, Release release) noexcept {
+  complete(pool, ended, release, [](bool /*resumes*/) {});
+}
+
+/// The same for a task that the scheduler has. Its key goes on as its future settles, so the
+/// futures of one key become ready in order, and a continuation does not hold the key up.
+template <class Release>
+void complete_scheduled(pool_core& pool, claimed_task ended, successor next,
+                        Release release) noexcept {
+  std::unique_ptr<scheduled_task> record(ended.state->record());
+  const bool holds_reference = static_cast<bool>(ended.held.work);
+  bool keeps_place = false;
+  complete(
+      pool, ended,
+      [&] {
+        if (!keeps_place) {
+          release();
+        }
+      },
+      [&](bool resumes) {
+        keeps_place = unschedule(pool, *record, resumes ? successor::any_worker : next);
+        if (holds_reference) {
+          record.reset();  // So that a result which nobody wants dies in the task's place.
+        }
+      });
 }
 
 /// A submitter who drops tasks to make room, and what it has from them so far. Room that was simply
@@ -62,6 +96,13 @@ struct eviction_claim {
 /// Finishes a task unrun.
 [[gnu::noinline]] void discard(pool_core& pool, claimed_task unrun, discard_reason reason,
                                eviction_claim* heir = nullptr) noexcept;
+
+/// The same for a task that the caller has claimed through its state, and not from the queue.
+inline void discard(pool_core& pool, future_state& unrun, discard_reason reason,
+                    eviction_claim* heir = nullptr) noexcept {
+  entry held{.metadata = {.weight = unrun.weight()}};
+  discard(pool, {held, &unrun}, reason, heir);
+}
 
 /// Calls `run`, and then `on_end` with its answer, or with false if the thread ends inside it.
 template <class Run, class OnEnd>

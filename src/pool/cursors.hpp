@@ -87,6 +87,8 @@ struct cursors {
   static constexpr std::uint32_t ring_closed = 2;
   /// On the head: whoever releases a place must then take the pool's lock.
   static constexpr std::uint32_t watched = 1;
+  /// On the head: the pool has a rate, so tasks are taken only under the pool's lock.
+  static constexpr std::uint32_t gated = 2;
 
   /// The next position to be claimed, and the places taken, less reservations that were cancelled.
   atomic_cursor tail;

@@ -5,6 +5,7 @@
 
 #include <millrace/task.hpp>
 
+#include "pool/intrusive_list.hpp"
 #include "port/port.hpp"
 
 namespace millrace::detail {
@@ -16,9 +17,12 @@ struct task_metadata {
   std::uint32_t stands_for = 0;  ///< The tasks that this sample stands for; 0 if it is no sample.
   std::uint8_t sample_rank = 0;  ///< See timings::rank_of.
   bool can_expire = false;
+  bool is_scheduled = false;  ///< The task's state has a record in the scheduler.
 
   [[nodiscard]] bool is_timed() const noexcept { return stands_for != 0 || can_expire; }
-  [[nodiscard]] bool empty() const noexcept { return weight == 0 && !is_timed(); }
+  /// Whether a worker has only to call the task.
+  [[nodiscard]] bool is_plain() const noexcept { return !is_timed() && !is_scheduled; }
+  [[nodiscard]] bool empty() const noexcept { return weight == 0 && is_plain(); }
 };
 
 /// A task on its way into or out of the queue.
@@ -28,6 +32,13 @@ struct task_metadata {
 struct entry {
   task work{};
   task_metadata metadata{};
+};
+
+/// An entry that the run queue can hold without allocating.
+struct linked_entry : list_node<linked_entry> {
+  entry queued;
+  int priority = 0;
+  bool was_set_aside = false;  ///< For its owner to read without the run queue's lock.
 };
 
 }  // namespace millrace::detail

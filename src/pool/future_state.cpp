@@ -8,6 +8,7 @@
 #include "pool/completion.hpp"
 #include "pool/nesting.hpp"
 #include "pool/spinner.hpp"
+#include "pool/turns.hpp"
 
 namespace millrace::detail {
 namespace {
@@ -33,9 +34,10 @@ constinit const task::operations task_access::state_operations{
     .destroy = [](void* stored) noexcept { stored_state(stored)->release_from_task(); },
 };
 
-future_state::future_state(bool takes_token)
-    : forks_at_birth_(port::fork_count()),
-      stop_(takes_token ? std::stop_source() : std::stop_source(std::nostopstate)) {}
+future_state::future_state(traits kind)
+    : word_(held_by_task | (kind.has_future ? held_by_future : 0) | loose),
+      forks_at_birth_(port::fork_count()),
+      stop_(kind.takes_token ? std::stop_source() : std::stop_source(std::nostopstate)) {}
 
 bool future_state::is_claimed() const noexcept {
   return current_phase() >= claimed;
@@ -45,11 +47,15 @@ bool future_state::is_unobserved() const noexcept {
   return (word_.load(std::memory_order_acquire) & observers) == 0;
 }
 
-bool future_state::advance(phase from, phase to) noexcept {
+bool future_state::is_queued_in(const pool_core& pool) const noexcept {
+  return current_phase() == queued && pool_.load(std::memory_order_relaxed) == &pool;
+}
+
+bool future_state::advance(phase from, std::uint32_t to) noexcept {
   std::uint32_t seen = word_.load(std::memory_order_acquire);
   while ((seen & phase_mask) == from) {
     const std::uint32_t next = (seen & ~phase_mask) | to;
-    if ((seen & observers) == 0) {
+    if ((seen & (observers | held_by_scheduler)) == 0) {
       word_.store(next, std::memory_order_relaxed);
       return true;
     }
@@ -77,9 +83,14 @@ void future_state::require_same_process() const {
 
 bool future_state::run_or_await(interval limit) {
   require_same_process();
-  if (limit == interval::forever()) {
-    run_if_own_child();
+  if (limit != interval::forever()) {
+    return await_ready(limit);
   }
+  run_if_own_child();
+  if (is_ready()) {
+    return true;
+  }
+  const blocking_scope blocking(pool_.load(std::memory_order_relaxed));
   return await_ready(limit);
 }
 
@@ -90,7 +101,9 @@ void future_state::run_if_own_child() {
   if (!current_pool::contains(own)) {
     return;
   }
-  if (current_phase() == queued) {
+  if (current_phase() == queued && (record() != nullptr || own->queue.is_gated())) {
+    run_child_in_turn(*own, *this);
+  } else if (current_phase() == queued) {
     nested_frame::require_depth();
     if (claim_queued()) {
       nested_frame::run_child(*pool_.load(std::memory_order_relaxed), *this);
@@ -135,15 +148,14 @@ bool future_state::cancel() {
     if (claim_queued()) {
       // Releasing the place may let the pool's destructor finish.
       const auto pool = pool_.load(std::memory_order_relaxed)->shared_from_this();
-      entry held{.metadata = {.weight = weight_}};
-      detail::discard(*pool, {held, this}, discard_reason::cancelled);
+      detail::discard(*pool, *this, discard_reason::cancelled);
       return true;
     }
     if (discard_if_loose(discard_reason::cancelled)) {
       return true;
     }
   }
-  stop_.request_stop();
+  request_stop();
   return false;
 }
 
@@ -176,13 +188,25 @@ void future_state::record_place(pool_core& pool, std::size_t weight,
 void future_state::mark_new_as_queued(pool_core& pool, std::size_t weight,
                                       port::time_point expiry) noexcept {
   record_place(pool, weight, expiry);
-  word_.store(holders | queued, std::memory_order_relaxed);  // Publishing the task releases it.
+  word_.store(held_by_task | held_by_future | queued,
+              std::memory_order_relaxed);  // Publishing the task releases it.
 }
 
 bool future_state::mark_queued(pool_core& pool, std::size_t weight,
                                port::time_point expiry) noexcept {
   record_place(pool, weight, expiry);
   return advance(loose, queued);
+}
+
+bool future_state::mark_scheduled(pool_core& pool, std::size_t weight, port::time_point expiry,
+                                  scheduled_task& record) noexcept {
+  record_place(pool, weight, expiry);
+  record_.store(&record, std::memory_order_release);
+  const bool is_queued = advance(loose, queued | held_by_scheduler);
+  if (!is_queued) {
+    forget_record();
+  }
+  return is_queued;
 }
 
 bool future_state::withdraw(discard_reason if_never_run) noexcept {
@@ -201,12 +225,16 @@ bool future_state::execute(const std::stop_token& pool_stop) {
   } catch (...) {
     error_ = caught_exception();
   }
+  if (error_) {
+    on_error(error_);
+  }
   destroy_callable();
   return !error_;
 }
 
 void future_state::fail(std::exception_ptr error) noexcept {
   error_ = std::move(error);
+  on_error(error_);
   destroy_callable();
 }
 

@@ -28,6 +28,13 @@ class idle_workers {
     return sleeping_.load() > 0 && searching_.load() == 0;
   }
 
+  /// Whether every worker has a task. One that has been started and has not yet arrived has none.
+  [[nodiscard]] bool none(waking_lock& /*lock*/) const noexcept {
+    return starting_ == 0 && sleeping_.load() == 0 && searching_.load() == 0;
+  }
+  void expect_worker(waking_lock& /*lock*/) noexcept { ++starting_; }
+  void worker_arrived(waking_lock& /*lock*/) noexcept { --starting_; }
+
   void start_searching() noexcept { searching_.fetch_add(1); }
 
   /// True if the caller was the last searcher and others sleep. It then answers for any task that
@@ -71,7 +78,9 @@ class idle_workers {
   alignas(port::isolation) port::atomic<std::int32_t> searching_{0};
   port::atomic<std::int32_t> sleeping_{0};
 
-  intrusive_list<sleeper> sleepers_;  // Guarded by the pool's lock.
+  // Guarded by the pool's lock.
+  intrusive_list<sleeper> sleepers_;
+  std::int32_t starting_ = 0;
 };
 
 }  // namespace millrace::detail

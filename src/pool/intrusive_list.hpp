@@ -19,6 +19,7 @@ class list_node {
 
   [[nodiscard]] bool is_linked() const noexcept { return is_linked_; }
   [[nodiscard]] T* next() const noexcept { return next_; }
+  [[nodiscard]] T* previous() const noexcept { return previous_; }
 
  private:
   friend intrusive_list<T>;

@@ -1,6 +1,7 @@
 #include "pool/limits.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -19,6 +20,37 @@ void require_between(const char* field, std::size_t value, std::size_t least, st
                                 ", but must be from " + std::to_string(least) + " to " +
                                 std::to_string(most) + remark);
   }
+}
+
+[[noreturn]] void refuse_field(const char* field, const char* complaint) {
+  throw std::invalid_argument(std::string("millrace: ") + field + complaint);
+}
+
+std::optional<std::size_t> changed_count(const char* field, std::optional<std::size_t> before,
+                                         std::optional<std::size_t> change) {
+  if (change == 0U) {
+    refuse_field(field, " must be more than 0, or millrace::unbounded");
+  }
+  return change ? change : before;
+}
+
+rate_limit changed_rate(const char* field, const rate_limit& before, const rate_limit& change) {
+  if (!change.starts) {
+    if (change.per != rate_limit{}.per || change.burst != rate_limit{}.burst) {
+      refuse_field(field, ".starts must be set where per or burst is");
+    }
+    return before;
+  }
+  if (change.starts == 0U) {
+    refuse_field(field, ".starts must be more than 0, or millrace::unbounded");
+  }
+  if (change.per == interval{} || change.per == interval::forever()) {
+    refuse_field(field, ".per must be more than zero, and less than a century");
+  }
+  if (change.burst == 0) {
+    refuse_field(field, ".burst must be more than 0");
+  }
+  return change.starts == unbounded ? rate_limit{} : change;
 }
 
 }  // namespace
@@ -46,6 +78,8 @@ limits limits::from(const pool_options& options) {
       .keep_alive = options.keep_alive,
       .queue_capacity = options.queue_capacity,
       .byte_budget = options.byte_budget,
+      .rate = options.rate,
+      .per_key = options.per_key,
   });
 }
 
@@ -58,6 +92,11 @@ limits limits::changed_by(const pool_limits& change) const {
   next.keep_alive = change.keep_alive.value_or(keep_alive);
   next.queue_capacity = change.queue_capacity.value_or(queue_capacity);
   next.byte_budget = change.byte_budget.value_or(byte_budget);
+  next.rate = changed_rate("rate", rate, change.rate);
+  next.per_key = {
+      changed_count("per_key.concurrency", per_key.concurrency, change.per_key.concurrency),
+      changed_count("per_key.places", per_key.places, change.per_key.places),
+      changed_rate("per_key.rate", per_key.rate, change.per_key.rate)};
 
   require_between("max_threads", next.max_threads, 1, most_threads);
   require_between("core_threads", next.core_threads, 0, next.max_threads, " (max_threads)");

@@ -23,6 +23,8 @@ struct limits {
   interval keep_alive;
   std::size_t queue_capacity = 0;
   std::size_t byte_budget = 0;
+  rate_limit rate;  ///< Here and below, `starts` is unset for no limit, and never `unbounded`.
+  key_limits per_key{.concurrency = 1, .places = unbounded};
 };
 
 }  // namespace millrace::detail

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "pool/completion.hpp"
+#include "pool/task_scope.hpp"
+#include "pool/turns.hpp"
 
 namespace millrace::detail {
 namespace {
@@ -22,6 +24,15 @@ void run_without_place(pool_core& pool, task work) {
     pool.counters.count_without_place(succeeded ? outcome::succeeded : outcome::failed);
     complete(pool, claimed, [] {});
   });
+}
+
+void run_at_rate(pool_core& pool, task work) {
+  if (await_rate(pool, pool_state::stopping)) {
+    run_without_place(pool, std::move(work));
+  } else {
+    pool.counters.count_without_place(outcome::dropped);
+    pool.runner.call(pool.options.hooks.on_discard, discard_reason::dropped);
+  }
 }
 
 }  // namespace
@@ -47,7 +58,7 @@ void nested_frame::run_deferred() {
   while (!deferred_.empty()) {
     deferred_task next = std::move(deferred_.back());
     deferred_.pop_back();
-    run_without_place(*next.pool, std::move(next.work));
+    run_at_rate(*next.pool, std::move(next.work));
   }
 }
 
@@ -63,20 +74,16 @@ bool nested_frame::would_defer() noexcept {
   return current_depth() >= most_depth / 2 && innermost()->deferred_.size() < most_deferred;
 }
 
-bool nested_frame::has_room() noexcept {
-  return current_depth() < most_depth || would_defer();
+void nested_frame::defer(pool_core& pool, task work) {
+  innermost()->deferred_.push_back({pool.shared_from_this(), std::move(work)});
 }
 
-void nested_frame::run_or_defer(pool_core& pool, task work) {
-  if (would_defer()) {
-    innermost()->deferred_.push_back({pool.shared_from_this(), std::move(work)});
-  } else {
-    in_new_frame([&] { run_without_place(pool, std::move(work)); });
-  }
+void nested_frame::run_now(pool_core& pool, task work) {
+  in_new_frame([&] { run_without_place(pool, std::move(work)); });
 }
 
 void nested_frame::require_depth() {
-  if (current_depth() >= most_depth) {
+  if (!has_room()) {
     throw std::logic_error("millrace: " + std::to_string(most_depth) +
                            " tasks are nested on this stack, each waiting for the next; one more "
                            "could overflow it, and to block could deadlock the pool");
@@ -92,7 +99,7 @@ void nested_frame::run_if_deferred(const future_state& awaited) {
       require_depth();
       deferred_task child = std::move(*found);
       each->deferred_.erase(found);
-      in_new_frame([&] { run_without_place(*child.pool, std::move(child.work)); });
+      in_new_frame([&] { run_at_rate(*child.pool, std::move(child.work)); });
       return;
     }
   }
@@ -107,7 +114,10 @@ void nested_frame::run_child(pool_core& pool, future_state& claimed) {
       return;
     }
     pool.counters.begin_child();
-    const auto run = [&] { return pool.runner.run(child); };
+    const auto run = [&] {
+      const task_scope scope(pool, claimed.record());
+      return pool.runner.run(child);
+    };
     run_to_end(pool, child, run, [&](bool succeeded) {
       pool.counters.end_child();
       finish(pool, child, succeeded ? outcome::succeeded : outcome::failed);

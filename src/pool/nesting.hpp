@@ -22,10 +22,12 @@ class nested_frame {
  public:
   static constexpr std::size_t most_depth = 128;
 
-  /// Whether run_or_defer can take another task.
-  static bool has_room() noexcept;
-  /// For a task that has no place.
-  static void run_or_defer(pool_core& pool, task work);
+  /// Whether a task that has no place should be deferred, and whether it can be run now.
+  static bool would_defer() noexcept;
+  static bool has_room() noexcept { return current_depth() < most_depth; }
+  /// The pool's rate must have counted a task that runs now. A deferred one waits for that itself.
+  static void defer(pool_core& pool, task work);
+  static void run_now(pool_core& pool, task work);
 
   /// Throws std::logic_error if this thread can't nest another task.
   static void require_depth();
@@ -54,7 +56,6 @@ class nested_frame {
 
   static nested_frame*& innermost() noexcept;
   static std::size_t current_depth() noexcept;
-  static bool would_defer() noexcept;
 
   const call_scope scope_{this};
   nested_frame* const outer_;

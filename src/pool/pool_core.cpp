@@ -3,8 +3,12 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <variant>
 
+#include "pool/key_places.hpp"
 #include "pool/scope_exit.hpp"
+#include "pool/shutdown.hpp"
+#include "pool/timer.hpp"
 #include "pool/worker.hpp"
 
 namespace millrace::detail {
@@ -35,26 +39,50 @@ pool_core::pool_core(pool_options given)
                serve_waiters(lock);
              }),
       queue(cursors_, limits_.places(), make_order(options)),
-      runner(options) {
+      runner(options),
+      scheduled(queue, std::holds_alternative<overflow::drop_oldest>(options.when_full)) {
   port::watch_forks();
   const pool_lock lock(*this);
   workers.set_limits(limits_);
   places.set_limits(limits_.places(), limits_.byte_budget);
+  scheduled.set_limits(limits_.rate, limits_.per_key);
 }
 
 void pool_core::publish_state(pool_lock& lock) noexcept {
   places.set_slow_path(!life.is_running() || workers.size() == 0 || waiters.is_starving());
   places.set_watched(waiters.needs_serving() || workers.has_surplus());
+  timer.ring_by(lock, scheduled.next_due());
   // A worker that releases a place without the lock gets here when it finds no other task.
-  if (life.awaits_idleness() && queue.count().unfinished == 0) {
+  if (life.awaits_idleness() && is_idle()) {
     life.notify_idle(lock);
-    if (!life.is_running()) {
+    if (is_drained()) {
       idle.unpark_all(lock);
+      timer.ring_by(lock, {});
       if (!workers.has_threads() && waiters.empty()) {
         life.advance_to(lock, pool_state::terminated);
       }
     }
   }
+}
+
+std::size_t pool_core::unfinished() const noexcept {
+  return queue.count().unfinished + scheduled.waiting() + scheduled.arriving();
+}
+
+// A periodic task would otherwise keep the pool from ever being idle.
+bool pool_core::is_idle() const noexcept {
+  return unfinished() == scheduled.periodic_waiting();
+}
+
+bool pool_core::has_work(pool_lock& lock) noexcept {
+  if (queue.empty()) {
+    return false;
+  }
+  if (queue.is_gated() && port::now() < scheduled.opens_at()) {
+    timer.ring_by(lock, scheduled.worth_waking_at());
+    return false;
+  }
+  return true;
 }
 
 void pool_core::resize(const pool_limits& change) {
@@ -63,13 +91,17 @@ void pool_core::resize(const pool_limits& change) {
   const limits next = limits_.changed_by(change);
   workers.set_limits(next);
   try {
-    prestart(lock);
+    prestart(lock, next);
   } catch (...) {
     workers.set_limits(limits_);
     throw;
   }
   limits_ = next;
   places.set_limits(next.places(), next.byte_budget);
+  if (scheduled.set_limits(next.rate, next.per_key)) {
+    scheduled.keys.for_each([this](key_state& key) { pass_on_key_places(*this, key); });
+  }
+  turns.wake_all(lock);
   if (workers.is_above_core()) {
     idle.unpark_all(lock);  // To leave, or to work out a new deadline.
   }
@@ -81,16 +113,21 @@ pool_stats pool_core::stats() {
   pool_lock lock(*this);
   const port::time_point now = port::now();
   const run_queue::counts held = queue.count();
+  const std::size_t waiting = scheduled.waiting();
   pool_stats snapshot{.state = life.state(),
                       .core_threads = limits_.core_threads,
                       .max_threads = limits_.max_threads,
                       .queue_capacity = limits_.queue_capacity,
                       .places = limits_.places(),
                       .byte_budget = limits_.byte_budget,
-                      .reserved = held.reserved,
+                      .reserved = held.reserved - waiting,
                       .bytes = places.bytes_held(),
-                      .uptime = now - born_};
-  counters.report(lock, snapshot, held.accepted, held.unfinished);
+                      .uptime = now - born_,
+                      .rate = limits_.rate,
+                      .per_key = limits_.per_key};
+  counters.report(lock, snapshot, held.accepted + static_cast<std::uint32_t>(waiting),
+                  held.unfinished + waiting);
+  scheduled.report(snapshot, now);
   workers.report(snapshot);
   waiters.report(snapshot, now);
   runner.report(snapshot);
@@ -101,7 +138,7 @@ void pool_core::wait_idle() {
   require_other_thread("wait_idle");
   const auto alive = shared_from_this();
   pool_lock lock(*this);
-  if (queue.count().unfinished != 0) {
+  if (!is_idle()) {
     ensure_workers(lock);  // In case the system has refused the last one.
     life.wait_idle(lock);
   }
@@ -112,12 +149,23 @@ void pool_core::shutdown() {
   const auto alive = shared_from_this();
   pool_lock lock(*this);
   life.advance_to(lock, pool_state::draining);
-  ensure_workers(lock);  // In case the system has refused the last one.
+  scheduled.release_due();
+  ensure_workers(lock);  // Also in case the system has refused the last one.
+  turns.wake_all(lock);
+  scheduled.keys.for_each([this](key_state& key) {
+    while (waiter* const first = key.waiters.first()) {
+      stop_waiting_for_key(*this, *first);
+    }
+  });
   callback_queue due = answers.take_all();
   due.append(waiters.refuse_all(lock, admission::shut_down));
+  const bool has_waiting_tasks = scheduled.waiting() != 0;
   lock.unlock();
   while (const auto next = due.pop()) {
     next->run();
+  }
+  if (has_waiting_tasks) {
+    discard_not_due(*this);
   }
 }
 
@@ -132,23 +180,7 @@ std::vector<task> pool_core::shutdown_now() {
     shutdown();
     runner.request_stop();
   });
-  std::vector<task> unstarted;
-  unstarted.reserve(queue.count().unfinished);  // Now, since a failure later would lose a task.
-  while (!queue.empty()) {
-    entry next;
-    if (!queue.try_pop(next)) {
-      port::yield();  // It is still being built.
-      continue;
-    }
-    future_state* const state = task_access::state_of(next.work);
-    if (state != nullptr ? state->withdraw(discard_reason::handed_back)
-                         : static_cast<bool>(next.work)) {
-      unstarted.push_back(std::move(next.work));
-      counters.count(outcome::handed_back);
-      places.release(next.metadata.weight);
-    }
-  }
-  return unstarted;
+  return hand_back_unstarted(*this);
 }
 
 bool pool_core::await_termination(interval limit) {
@@ -169,7 +201,11 @@ void pool_core::require_other_thread(const char* operation) const {
   }
 }
 
-void pool_core::prestart(pool_lock& lock) {
+// Throws only if the pool is left without a worker, or without the timer thread for its rates.
+void pool_core::prestart(pool_lock& lock, const limits& wanted) {
+  if (wanted.rate.starts || wanted.per_key.rate.starts) {
+    start_timer(lock);
+  }
   try {
     while (options.prestart && life.is_running() && workers.is_below_core()) {
       start_worker(lock);
@@ -184,8 +220,16 @@ void pool_core::prestart(pool_lock& lock) {
 void pool_core::start_worker(pool_lock& lock) {
   const bool was_above_core = workers.is_above_core();
   workers.start_worker(thread_that_runs([this] { worker_main(*this); }));
+  idle.expect_worker(lock);
   if (workers.is_above_core() && !was_above_core) {
     idle.unpark_all(lock);  // They fell asleep with no deadline, and any of them may now retire.
+  }
+}
+
+void pool_core::start_timer(pool_lock& /*lock*/) {
+  if (!has_timer_ && !is_drained()) {
+    workers.start_helper(thread_that_runs([this] { timer_main(*this); }));
+    has_timer_ = true;
   }
 }
 
@@ -205,7 +249,7 @@ worker_set::thread_main pool_core::thread_that_runs(std::function<void()> body) 
 void pool_core::ensure_workers(pool_lock& lock) noexcept {
   wake_worker(lock);
   try {
-    while (needs_worker()) {
+    while (needs_worker(lock)) {
       start_worker(lock);
     }
   } catch (...) {  // NOLINT(bugprone-empty-catch): it is counted, and the next task tries again.
@@ -213,19 +257,21 @@ void pool_core::ensure_workers(pool_lock& lock) noexcept {
 }
 
 void pool_core::wake_worker(pool_lock& lock) noexcept {
-  if (idle.all_asleep() && !queue.empty()) {
+  if (idle.all_asleep() && has_work(lock)) {
     idle.unpark_one(lock);
   }
 }
 
-// A child that runs on its parent's stack needs no thread.
-bool pool_core::needs_worker() const noexcept {
+// A child that runs on its parent's stack needs no thread. Under a rate the queue says little of
+// what can start, so threads are added one at a time, by whoever takes a task.
+bool pool_core::needs_worker(pool_lock& lock) noexcept {
   const std::uint32_t threshold = workers.grows_above();
-  if (threshold == worker_set::never_grows) {
+  if (threshold == worker_set::never_grows || queue.estimate_unfinished() <= threshold) {
     return false;
   }
   const std::size_t unfinished = queue.count().unfinished;
-  return unfinished > threshold + counters.children_running();
+  return unfinished > threshold + counters.children_running() &&
+         (!queue.is_gated() || (idle.none(lock) && has_work(lock)));
 }
 
 // The worker withdraws and then looks again, so a racing submitter is seen here, or itself sees
@@ -233,7 +279,7 @@ bool pool_core::needs_worker() const noexcept {
 bool pool_core::try_retire(pool_lock& lock) noexcept {
   workers.retire();
   publish_state(lock);
-  if (needs_worker()) {
+  if (needs_worker(lock)) {
     workers.reinstate();
     return false;
   }

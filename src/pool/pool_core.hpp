@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <millrace/pool_options.hpp>
 #include <millrace/pool_stats.hpp>
 
+#include "pool/alarm.hpp"
 #include "pool/callbacks.hpp"
 #include "pool/capacity.hpp"
 #include "pool/cursors.hpp"
@@ -16,8 +18,10 @@
 #include "pool/limits.hpp"
 #include "pool/pool_counters.hpp"
 #include "pool/run_queue.hpp"
+#include "pool/scheduler.hpp"
 #include "pool/task_runner.hpp"
 #include "pool/thread_scope.hpp"
+#include "pool/turn_waiters.hpp"
 #include "pool/wait_queue.hpp"
 #include "pool/waking_lock.hpp"
 #include "pool/worker_set.hpp"
@@ -49,10 +53,18 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
     return forks_at_birth_ != port::fork_count();
   }
 
-  /// Starts the core threads if the options say so. Throws only if the pool is left without one.
-  void prestart(pool_lock& lock);
-  /// Throws if the system refuses.
+  /// These two require the lock. The first counts the tasks that have a place, or are getting one.
+  [[nodiscard]] std::size_t unfinished() const noexcept;
+  [[nodiscard]] bool is_drained() const noexcept { return !life.is_running() && unfinished() == 0; }
+  /// Whether a worker would find a task that may start. If only the rate is in the way, the timer
+  /// thread will look again.
+  [[nodiscard]] bool has_work(pool_lock& lock) noexcept;
+
+  /// Starts the threads that the options call for at once.
+  void start(pool_lock& lock) { prestart(lock, limits_); }
+  /// Both throw if the system refuses. The timer thread starts once, and stays.
   void start_worker(pool_lock& lock);
+  void start_timer(pool_lock& lock);
   /// Sees to it that somebody comes for what is queued.
   void ensure_workers(pool_lock& lock) noexcept;
   void wake_worker(pool_lock& lock) noexcept;
@@ -72,7 +84,9 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   friend pool_lock;
 
   void publish_state(pool_lock& lock) noexcept;
-  [[nodiscard]] bool needs_worker() const noexcept;
+  void prestart(pool_lock& lock, const limits& wanted);
+  [[nodiscard]] bool needs_worker(pool_lock& lock) noexcept;
+  [[nodiscard]] bool is_idle() const noexcept;
   worker_set::thread_main thread_that_runs(std::function<void()> body);
   bool start_helper(strand& callbacks) noexcept;
   void run_callbacks(strand& callbacks) noexcept;
@@ -83,7 +97,9 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   cursors cursors_;
 
   alignas(port::isolation) port::mutex mutex_;
-  limits limits_;  // Guarded by mutex_.
+  // Guarded by mutex_.
+  limits limits_;
+  bool has_timer_ = false;
 
  public:
   lifecycle life;
@@ -96,6 +112,9 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   run_queue queue;
   task_runner runner;
   pool_counters counters;
+  alignas(port::isolation) scheduler scheduled;
+  turn_waiters turns;
+  alarm timer;
 };
 
 /// The pool's lock. Each time that it lets go it first publishes the guarded state to the fast
@@ -116,12 +135,21 @@ class pool_lock : public waking_lock {
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): no part unlocks the base.
   void unlock() noexcept {
     pool_.publish_state(*this);
-    waking_lock::unlock();
+    if (pool_.scheduled.tombstones.empty()) [[likely]] {
+      waking_lock::unlock();
+    } else {
+      unlock_and_destroy_tombstones();
+    }
   }
 
   void run_on_exit(strand& callbacks) noexcept { to_run_ = &callbacks; }
 
  private:
+  [[gnu::noinline]] void unlock_and_destroy_tombstones() noexcept {
+    const std::vector<task> tombstones = std::exchange(pool_.scheduled.tombstones, {});
+    waking_lock::unlock();
+  }
+
   pool_core& pool_;
   strand* to_run_ = nullptr;
 };

@@ -31,13 +31,13 @@ std::optional<run_queue::ticket> run_queue::claim(std::uint32_t stop_flags) noex
   if (has_own_order_) {
     return ticket{cursors_.tail.add_positions(1), false};
   }
-  if (std::uint32_t position = 0; backlog_tickets_ == 0 && try_claim_slot(position)) {
+  if (std::uint32_t position = 0; backlog_tickets_ == 0 && try_claim_slot(position, 0)) {
     return ticket{position, true};
   }
   ++backlog_tickets_;
   cursors_.tail.set_flag(cursors::ring_closed, true);
   const std::uint32_t earlier = unpositioned_.load(std::memory_order_relaxed);
-  unpositioned_.store(earlier + 1, std::memory_order_release);
+  add_unpositioned(1);
   return ticket{earlier + tail(), false};
 }
 
@@ -53,9 +53,50 @@ void run_queue::skip() noexcept {
   update_backlog_state(1);
 }
 
-bool run_queue::pop_from_backlog(entry& into) noexcept {
+void run_queue::push_accepted(linked_entry& added, std::vector<task>& tombstones) noexcept {
+  ticket claimed{0, true};
+  if (has_own_order_ || !try_claim_slot(claimed.position, cursors::ring_closed)) {
+    claimed = claim(0).value_or(claimed);
+  }
+  if (claimed.in_ring) {
+    move_to_slot(claimed.position, added.queued);
+    return;
+  }
   const std::scoped_lock lock(mutex_);
-  if (backlog_.empty() || (!has_own_order_ && head() != tail())) {
+  const std::size_t before = tombstones.size();
+  try {
+    backlog_.push(added.queued.work, added.queued.metadata, added.priority, tombstones);
+  } catch (...) {
+    added.was_set_aside = true;
+    set_aside_.push_back(added);
+  }
+  update_backlog_state(tombstones.size() - before);
+}
+
+void run_queue::erase_set_aside(linked_entry& removed) noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (removed.is_linked()) {
+    set_aside_.erase(removed);
+    update_backlog_state(1);
+  }
+}
+
+void run_queue::count_bypass() noexcept {
+  const std::scoped_lock lock(mutex_);
+  ++bypassed_;
+  add_unpositioned(1);
+}
+
+bool run_queue::pop_from_backlog(entry& into, std::uint32_t stop_flags) noexcept {
+  const std::scoped_lock lock(mutex_);
+  const cursor first = cursors_.head.load();
+  if (first.has(stop_flags) || (!has_own_order_ && first.position != tail())) {
+    return false;
+  }
+  if (pop_set_aside(into)) {
+    return true;
+  }
+  if (backlog_.empty()) {
     return false;
   }
   backlog_.pop_next(into);
@@ -64,13 +105,24 @@ bool run_queue::pop_from_backlog(entry& into) noexcept {
   return true;
 }
 
+bool run_queue::pop_set_aside(entry& into) noexcept {
+  linked_entry* const first = set_aside_.first();
+  if (first != nullptr) {
+    set_aside_.erase(*first);
+    into = std::move(first->queued);
+    update_backlog_state(1);
+  }
+  return first != nullptr;
+}
+
 bool run_queue::try_pop_oldest(entry& into) noexcept {
   if (!has_own_order_ && pop_from_ring(into, 0, 0)) {
     return true;
   }
   const std::scoped_lock lock(mutex_);
   if (backlog_.empty()) {
-    return !has_own_order_ && pop_from_ring(into, 0, 0);  // It may just have been refilled.
+    // The ring may just have been refilled.
+    return (!has_own_order_ && pop_from_ring(into, 0, 0)) || pop_set_aside(into);
   }
   backlog_.pop_oldest(into);
   update_backlog_state(1);
@@ -84,6 +136,23 @@ bool run_queue::can_pop() const noexcept {
   }
   const std::uint32_t first = head();
   return ring_.is_published(first) || head() != first || (has_backlog && first == tail());
+}
+
+std::uint32_t run_queue::arrivals() const noexcept {
+  const std::scoped_lock lock(mutex_);
+  return has_own_order_ ? static_cast<std::uint32_t>(backlog_.arrivals())
+                        : tail() + unpositioned_.load() - bypassed_;
+}
+
+bool run_queue::has_older_than(std::uint32_t arrival) const noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (backlog_.empty() && (has_own_order_ || head() == tail())) {
+    return false;
+  }
+  const auto oldest = static_cast<std::uint32_t>(has_own_order_ ? backlog_.oldest()
+                                                                : head() + unpositioned_.load() -
+                                                                      bypassed_ - backlog_tickets_);
+  return static_cast<std::int32_t>(arrival - oldest) > 0;
 }
 
 run_queue::counts run_queue::count() const noexcept {
@@ -105,8 +174,8 @@ std::size_t run_queue::estimate_unfinished() const noexcept {
   return places_between(released, (unpositioned + tail()) * cursor::one_place);
 }
 
-bool run_queue::try_claim_slot(std::uint32_t& position) noexcept {
-  for (cursor seen = cursors_.tail.load();;) {
+bool run_queue::try_claim_slot(std::uint32_t& position, std::uint32_t stop_flags) noexcept {
+  for (cursor seen = cursors_.tail.load(); !seen.has(stop_flags);) {
     position = seen.position;
     if (!ring_.is_vacant(position)) {
       if (!cursors_.tail.reload(seen)) {
@@ -116,26 +185,37 @@ bool run_queue::try_claim_slot(std::uint32_t& position) noexcept {
       return true;
     }
   }
+  return false;
+}
+
+void run_queue::move_to_slot(std::uint32_t position, entry& moved) noexcept {
+  task_access::emplace(ring_.task_at(position), std::move(moved.work));
+  ring_.publish(position, moved.metadata);
+}
+
+void run_queue::add_unpositioned(std::uint32_t tickets) noexcept {
+  unpositioned_.store(unpositioned_.load(std::memory_order_relaxed) + tickets,
+                      std::memory_order_release);
 }
 
 void run_queue::refill_ring() noexcept {
   std::uint32_t moved = 0;
-  for (std::uint32_t position = 0; !has_own_order_ && !backlog_.empty() && try_claim_slot(position);
-       ++moved) {
+  for (std::uint32_t position = 0;
+       !has_own_order_ && !backlog_.empty() && try_claim_slot(position, 0); ++moved) {
     entry next;
     backlog_.pop_next(next);
-    ring_.task_at(position) = std::move(next.work);
-    ring_.publish(position, next.metadata);
+    move_to_slot(position, next);
   }
   if (moved > 0) {
     backlog_tickets_ -= moved;
-    unpositioned_.store(unpositioned_.load() - moved, std::memory_order_release);
+    add_unpositioned(-moved);
   }
 }
 
 void run_queue::update_backlog_state(std::size_t tickets_gone) noexcept {
-  if (has_backlog_.load(std::memory_order_relaxed) == backlog_.empty()) {
-    has_backlog_.store(!backlog_.empty(), std::memory_order_relaxed);
+  const bool has_backlog = !backlog_.empty() || !set_aside_.empty();
+  if (has_backlog_.load(std::memory_order_relaxed) != has_backlog) {
+    has_backlog_.store(has_backlog, std::memory_order_relaxed);
   }
   if (tickets_gone == 0) {
     return;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include <millrace/work_queue.hpp>
 
@@ -56,18 +57,33 @@ class run_queue {
   void push(task& work, const task_metadata& metadata, int priority);
   void skip() noexcept;
 
-  /// Each of these fills an empty entry. It may be a tombstone.
-  bool try_pop(entry& into) noexcept {
-    return (!has_own_order_ && pop_from_ring(into, 0, 0)) ||
-           (has_backlog_.load(std::memory_order_relaxed) && pop_from_backlog(into));
+  /// Claims a ticket and queues a task that was accepted earlier, so that there is nobody to tell
+  /// of a failure. If the backlog can't take it, `added` itself is set aside, to go ahead of that.
+  void push_accepted(linked_entry& added, std::vector<task>& tombstones) noexcept;
+  /// Before an entry that was given to push_accepted is destroyed.
+  void erase(linked_entry& removed) noexcept {
+    if (removed.was_set_aside) [[unlikely]] {
+      erase_set_aside(removed);
+    }
   }
+  /// Counts a ticket for a task that is claimed without having been queued.
+  void count_bypass() noexcept;
+
+  /// While it is set, try_pop and try_pop_and_release find nothing.
+  void set_gated(bool on) noexcept { cursors_.head.set_flag(cursors::gated, on); }
+  [[nodiscard]] bool is_gated() const noexcept { return cursors_.head.load().has(cursors::gated); }
+
+  /// Each of these fills an empty entry. It may be a tombstone.
+  bool try_pop(entry& into) noexcept { return pop_unless(cursors::gated, into); }
+  bool try_pop_past_gate(entry& into) noexcept { return pop_unless(0, into); }
   /// By age, whatever the work_queue's order.
   bool try_pop_oldest(entry& into) noexcept;
 
   /// Pops, and in the same step releases the place of the caller's last task. It does neither if
   /// the capacity is watched, or the next task is not in the ring.
   bool try_pop_and_release(entry& into) noexcept {
-    return !has_own_order_ && pop_from_ring(into, cursor::one_place, cursors::watched);
+    return !has_own_order_ &&
+           pop_from_ring(into, cursor::one_place, cursors::watched | cursors::gated);
   }
 
   /// False also while a ticket is owed.
@@ -82,6 +98,11 @@ class run_queue {
   [[nodiscard]] std::uint32_t tail() const noexcept { return cursors_.tail.load().position; }
   [[nodiscard]] std::uint32_t head() const noexcept { return cursors_.head.load().position; }
 
+  /// The number that the next task would get, counting in order of arrival, and whether one that
+  /// came before it is still here. Once cancelled tasks have been purged, that may be missed.
+  [[nodiscard]] std::uint32_t arrivals() const noexcept;
+  [[nodiscard]] bool has_older_than(std::uint32_t arrival) const noexcept;
+
   /// How the places that are held divide, at one moment.
   struct counts {
     std::uint32_t accepted;  ///< Tickets ever claimed, modulo 2^32.
@@ -93,6 +114,11 @@ class run_queue {
   [[nodiscard]] std::size_t estimate_unfinished() const noexcept;
 
  private:
+  bool pop_unless(std::uint32_t stop_flags, entry& into) noexcept {
+    return (!has_own_order_ && pop_from_ring(into, 0, stop_flags)) ||
+           (has_backlog_.load(std::memory_order_relaxed) && pop_from_backlog(into, stop_flags));
+  }
+
   bool pop_from_ring(entry& into, std::uint32_t released, std::uint32_t stop_flags) noexcept {
     for (cursor seen = cursors_.head.load(); !seen.has(stop_flags);) {
       if (!ring_.is_published(seen.position)) {
@@ -108,9 +134,13 @@ class run_queue {
     return false;
   }
 
-  [[gnu::noinline]] bool pop_from_backlog(entry& into) noexcept;
+  [[gnu::noinline]] bool pop_from_backlog(entry& into, std::uint32_t stop_flags) noexcept;
+  bool try_claim_slot(std::uint32_t& position, std::uint32_t stop_flags) noexcept;
+  void move_to_slot(std::uint32_t position, entry& moved) noexcept;
+  void erase_set_aside(linked_entry& removed) noexcept;
   // These require mutex_.
-  bool try_claim_slot(std::uint32_t& position) noexcept;
+  void add_unpositioned(std::uint32_t tickets) noexcept;
+  bool pop_set_aside(entry& into) noexcept;
   void refill_ring() noexcept;
   void update_backlog_state(std::size_t tickets_gone) noexcept;
 
@@ -127,6 +157,8 @@ class run_queue {
   alignas(port::isolation) mutable port::mutex mutex_;
   // Guarded by mutex_.
   backlog backlog_;
+  intrusive_list<linked_entry> set_aside_;  // Their tickets count as the backlog's.
+  std::uint32_t bypassed_ = 0;
   std::size_t backlog_tickets_ = 0;  // Those owed included. Unused with a work_queue.
 };
 

@@ -70,6 +70,9 @@ class task_runner {
   /// Tells the future, or on_error, that the thread ended in the middle of `run`.
   void report_thread_exit(claimed_task claimed) const noexcept;
 
+  /// Tells on_error.
+  [[gnu::noinline]] void report_error(const std::exception_ptr& error) const noexcept;
+
   /// Calls the user's code where it must return. What it throws goes to on_error.
   template <class Hook, class... Arguments>
   void call(const Hook& hook, Arguments... arguments) const noexcept {
@@ -102,7 +105,6 @@ class task_runner {
   }
 
   [[gnu::noinline]] bool run_between_hooks(claimed_task claimed) const;
-  [[gnu::noinline]] void report_error(const std::exception_ptr& error) const noexcept;
 
   const pool_options& options_;
   const bool has_task_hooks_;

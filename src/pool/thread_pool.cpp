@@ -1,7 +1,6 @@
 // The public handles, thread_pool and permit, over the shared core.
 
 #include <memory>
-#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -9,8 +8,12 @@
 #include <millrace/thread_pool.hpp>
 
 #include "pool/admission.hpp"
+#include "pool/offering.hpp"
 #include "pool/overflow.hpp"
 #include "pool/pool_core.hpp"
+#include "pool/scheduling.hpp"
+#include "pool/scope_exit.hpp"
+#include "pool/turns.hpp"
 #include "pool/waiting.hpp"
 
 namespace millrace {
@@ -19,54 +22,44 @@ namespace {
 using detail::pool_core;
 using fast_path = detail::capacity::result;
 
-[[noreturn, gnu::noinline]] void throw_forked(const pool_core& core) {
-  throw std::logic_error("millrace: pool '" + core.options.name +
-                         "' was created before a fork, and its threads are not in this process");
-}
-
-// Every use goes through here: in a forked child even the pool's lock may be held for ever.
-pool_core& usable(const std::shared_ptr<pool_core>& core) {
-  if (core->is_from_before_a_fork()) {
-    throw_forked(*core);
-  }
-  return *core;
-}
-
-// These three keep the core alive, since the pool's destructor may be what ends a wait.
+// These keep the core alive, since the pool's destructor may be what ends a wait.
 
 [[gnu::noinline]] void post_slowly(pool_core& core, detail::task_factory factory,
-                                   task_options options) {
-  detail::post_by_policy(*core.shared_from_this(), factory, options);
+                                   detail::queue_options options) {
+  detail::post_by_policy(*core.shared_from_this(), factory, {options.weight, options.priority}, {});
 }
 
-[[gnu::noinline]] admission post_within(pool_core& core, detail::task_factory factory,
-                                        task_options options, interval limit,
-                                        const std::stop_token& stop) {
-  const auto alive = core.shared_from_this();
-  const detail::call_scope scope(&core);
-  detail::wait_result given = detail::wait_for_place(core, options.weight, limit, stop);
-  if (given.place && detail::commit_reservation(core, std::move(given.place), factory, options)) {
-    return admission::accepted;
-  }
-  core.counters.count_without_place(detail::outcome::refused);
-  return given.verdict == admission::accepted ? admission::shut_down : given.verdict;
+[[gnu::noinline]] admission try_post_slowly(pool_core& core, detail::task_factory factory,
+                                            detail::queue_options options) {
+  return detail::without_limit(
+      detail::try_offer(core, factory, {options.weight, options.priority}, interval{}, {}));
 }
 
-permit reserve_within(std::shared_ptr<pool_core> core, task_options options, interval limit,
+permit reserve_within(std::shared_ptr<pool_core> core, const task_options& options, interval limit,
                       const std::stop_token& stop) {
   const detail::call_scope scope(core.get());
-  detail::wait_result given = detail::wait_for_place(usable(core), options.weight, limit, stop);
+  detail::wait_result given = detail::wait_for_place(usable(core), options, limit, stop);
   given.handoff.reset();
-  return detail::permit_access::make(std::move(core), {given.verdict, std::move(given.place)},
-                                     options);
+  return detail::permit_access::make(std::move(core), std::move(given), options);
+}
+
+[[gnu::noinline]] permit reserve_slowly(std::shared_ptr<pool_core> core,
+                                        const task_options& options) {
+  detail::wait_result given = detail::reserve_by_policy(*core, options);
+  return detail::permit_access::make(std::move(core), std::move(given), options);
 }
 
 }  // namespace
 
 thread_pool::thread_pool(pool_options options)
     : core_(std::make_shared<pool_core>(std::move(options))) {
+  detail::scope_exit on_failure([this] {  // The timer thread may have started.
+    core_->shutdown();
+    core_->await_termination(interval::forever());
+  });
   detail::pool_lock lock(*core_);
-  core_->prestart(lock);
+  core_->start(lock);
+  on_failure.dismiss();
 }
 
 thread_pool::~thread_pool() {
@@ -80,15 +73,20 @@ thread_pool::~thread_pool() {
   }
 }
 
-[[gnu::flatten]] void thread_pool::offer(detail::task_factory factory, task_options options) {
+[[gnu::flatten]] void thread_pool::offer_plain(detail::task_factory factory,
+                                               detail::queue_options options) {
   pool_core& core = usable(core_);
   if (detail::try_accept(core, factory, options) != fast_path::taken) [[unlikely]] {
     post_slowly(core, factory, options);
   }
 }
 
-[[gnu::flatten]] admission thread_pool::try_offer(detail::task_factory factory,
-                                                  task_options options) {
+void thread_pool::offer_scheduled(detail::task_factory factory, const task_options& options) {
+  detail::offer(usable(core_), factory, options, {});
+}
+
+[[gnu::flatten]] admission thread_pool::try_offer_plain(detail::task_factory factory,
+                                                        detail::queue_options options) {
   pool_core& core = usable(core_);
   const fast_path result = detail::try_accept(core, factory, options);
   if (result == fast_path::taken) [[likely]] {
@@ -98,44 +96,48 @@ thread_pool::~thread_pool() {
     core.counters.count_without_place(detail::outcome::refused);
     return admission::full;
   }
-  const admission verdict = post_within(core, factory, options, interval{}, {});
-  return verdict == admission::timed_out ? admission::full : verdict;
+  return try_post_slowly(core, factory, options);
 }
 
-admission thread_pool::try_offer(detail::task_factory factory, task_options options, interval limit,
-                                 const std::stop_token& stop) {
+admission thread_pool::try_offer_scheduled(detail::task_factory factory,
+                                           const task_options& options) {
+  return detail::without_limit(try_offer(factory, options, interval{}, {}));
+}
+
+admission thread_pool::try_offer(detail::task_factory factory, const task_options& options,
+                                 interval limit, const std::stop_token& stop) {
+  return detail::try_offer(usable(core_), factory, options, limit, stop);
+}
+
+permit thread_pool::reserve(const task_options& options) {
   pool_core& core = usable(core_);
-  if (!stop.stop_requested() && detail::try_accept(core, factory, options) == fast_path::taken) {
-    return admission::accepted;
+  if (!options.key) [[likely]] {
+    if (auto given = core.places.try_reserve(options.weight); given && given->place) [[likely]] {
+      return detail::permit_access::make(core_, std::move(*given), options);
+    }
   }
-  return post_within(core, factory, options, limit, stop);
+  return reserve_slowly(core_, options);
 }
 
-permit thread_pool::reserve(task_options options) {
-  std::shared_ptr<pool_core> core = core_;
-  std::optional<detail::grant> given = usable(core).places.try_reserve(options.weight);
-  if (!given || !given->place) [[unlikely]] {
-    given = detail::reserve_by_policy(*core, options.weight);
+permit thread_pool::try_reserve(const task_options& options) {
+  if (options.key) [[unlikely]] {
+    return detail::permit_access::make(core_, detail::reserve_now(usable(core_), options), options);
   }
-  return detail::permit_access::make(std::move(core), std::move(*given), options);
-}
-
-permit thread_pool::try_reserve(task_options options) {
   detail::grant given = detail::reserve_now(usable(core_), options.weight);
   auto core = given.place ? core_ : nullptr;
   return detail::permit_access::make(std::move(core), std::move(given), options);
 }
 
-permit thread_pool::try_reserve(interval limit, task_options options) {
+permit thread_pool::try_reserve(interval limit, const task_options& options) {
   return reserve_within(core_, options, limit, {});
 }
 
-permit thread_pool::try_reserve(const std::stop_token& stop, task_options options) {
+permit thread_pool::try_reserve(const std::stop_token& stop, const task_options& options) {
   return reserve_within(core_, options, interval::forever(), stop);
 }
 
 void thread_pool::async_reserve(std::function<void(permit)> on_answer, const std::stop_token& stop,
-                                task_options options) {
+                                const task_options& options) {
   detail::require_not_empty(on_answer);
   usable(core_);
   detail::async_reserve(core_, std::move(on_answer), stop, options);
@@ -169,6 +171,12 @@ bool thread_pool::await_termination(interval limit) {
   return usable(core_).await_termination(limit);
 }
 
+void detail::pool_access::await_start(thread_pool& pool) {
+  if (!await_rate(usable(pool.core_), pool_state::draining)) {
+    throw refusal(pool.name(), admission::shut_down);
+  }
+}
+
 permit& permit::operator=(permit&& other) noexcept {
   permit taken(std::move(other));
   std::swap(pool_, taken.pool_);
@@ -179,7 +187,8 @@ permit& permit::operator=(permit&& other) noexcept {
 
 permit::~permit() {
   if (pool_ && !pool_->is_from_before_a_fork()) {
-    const detail::reservation cancelled(pool_->places, options_.weight);
+    const detail::task_places cancelled{{pool_->places, options_.queueing.weight},
+                                        {options_.key, {pool_.get()}}};
   }
 }
 
@@ -189,7 +198,14 @@ void permit::commit(detail::task_factory factory) {
   }
   const auto core = std::move(pool_);
   pool_core& pool = usable(core);
-  if (!detail::commit_reservation(pool, {pool.places, options_.weight}, factory, options_)) {
+  const auto [queueing, key, delay] = options_;
+  detail::reservation place(pool.places, queueing.weight);
+  const bool is_accepted =
+      key == nullptr && delay == interval{}
+          ? detail::commit_reservation(pool, std::move(place), factory, queueing)
+          : detail::commit_scheduled(pool, {std::move(place), {key, {&pool}}}, factory,
+                                     {queueing.weight, queueing.priority, {}, delay});
+  if (!is_accepted) {
     pool.counters.count_without_place(detail::outcome::refused);
     throw detail::refusal(pool.options.name, admission::shut_down);
   }

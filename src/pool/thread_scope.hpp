@@ -27,6 +27,14 @@ class thread_scope {
     return scope != nullptr;
   }
 
+  /// Calls `visit` with each object, innermost first.
+  template <class Visit>
+  static void for_each(Visit visit) {
+    for (const thread_scope* scope = innermost(); scope != nullptr; scope = scope->outer_) {
+      visit(scope->object_);
+    }
+  }
+
  private:
   static const thread_scope*& innermost() noexcept { return port::local<const thread_scope*>(); }
 
@@ -34,8 +42,8 @@ class thread_scope {
   const thread_scope* outer_;
 };
 
-/// The thread is one of the pool's, or holds one of its places while it discards a task. It must
-/// not wait without limit for that pool, which may be waiting for it.
+/// The thread is one of the pool's, or holds one of its places or keys while it discards or runs a
+/// task. It must not wait without limit for that pool, which may be waiting for it.
 using current_pool = thread_scope<struct current_pool_role>;
 
 /// The thread is the strand's runner.

@@ -18,6 +18,8 @@
 
 namespace millrace::detail {
 
+struct key_state;
+
 /// A request for a place: a parked thread's, or one that a callback is to answer. It is guarded by
 /// the pool's lock until it is answered.
 struct waiter : list_node<waiter> {
@@ -27,6 +29,8 @@ struct waiter : list_node<waiter> {
   std::unique_ptr<callback> on_answer;  ///< Null for a thread. It may own this waiter.
   parker thread;
   std::optional<grant> answer;
+  key_state* awaited_key = nullptr;  ///< Set while it is in that key's list, and not in the queue.
+  key_state* held_key = nullptr;  ///< Set once it has a place of that key, for its owner to take.
 };
 
 /// Submitters who wait for a place. It returns the callbacks that it answers, and runs none.

@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "pool/admission.hpp"
+#include "pool/scheduling.hpp"
 #include "pool/spinner.hpp"
 
 namespace millrace::detail {
@@ -21,6 +23,32 @@ grant reserve_locked(pool_core& pool, std::size_t weight) noexcept {
     return {admission::full};
   }
   return pool.places.reserve(weight);
+}
+
+// Null if the request has no key, or is to be refused whatever its key. Requires the pool's lock.
+key_state* key_of(pool_core& pool, const task_options& options) {
+  return options.key && pool.life.is_running() && !pool.places.is_too_heavy(options.weight)
+             ? &pool.scheduled.keys.find_or_add(options.key)
+             : nullptr;
+}
+
+// Both places or neither. `held` is a place in the pool that the caller has already, if any.
+wait_result reserve_with_key(pool_core& pool, const task_options& options, reservation held = {}) {
+  const pool_lock lock(pool);
+  key_state* const key = key_of(pool, options);
+  if (key == nullptr) {
+    return {{pool.life.is_running() ? admission::too_heavy : admission::shut_down}};
+  }
+  if (pool.scheduled.keys.is_full(*key)) {
+    return {{admission::full}, {}, {}, true};
+  }
+  grant given =
+      held ? grant{admission::accepted, std::move(held)} : reserve_locked(pool, options.weight);
+  if (!given.place) {
+    pool.scheduled.keys.forget_if_unused(*key);
+    return {std::move(given)};
+  }
+  return {std::move(given), {}, take_key_place(pool, *key)};
 }
 
 // An empty reservation if it is time to park.
@@ -55,9 +83,16 @@ reservation spin_for_place(pool_core& pool, std::size_t weight, port::time_point
 }
 
 // False if the request has its answer instead. Requires the pool's lock.
-bool join_wait_queue(pool_core& pool, waiter& request) noexcept {
+bool join_wait_queue(pool_core& pool, waiter& request, const task_options& options) {
   if (request.answer) {
     return false;
+  }
+  if (key_state* const key = key_of(pool, options)) {
+    if (pool.scheduled.keys.is_full(*key)) {
+      wait_for_key_place(pool, *key, request);
+      return true;
+    }
+    request.held_key = take_key_place(pool, *key).release();
   }
   pool.places.set_watched(true);  // First, so that a place which this look misses is offered again.
   if (grant given = reserve_locked(pool, request.weight); given.verdict != admission::full) {
@@ -72,6 +107,7 @@ bool join_wait_queue(pool_core& pool, waiter& request) noexcept {
 void withdraw(pool_core& pool, waiter& leaving, admission verdict) noexcept {
   const auto alive = pool.shared_from_this();
   pool_lock lock(pool);
+  stop_waiting_for_key(pool, leaving);
   const std::unique_ptr<callback> own = pool.waiters.refuse(lock, leaving, verdict).pop();
   pool.serve_waiters(lock);  // The next may be light enough to fit.
   lock.unlock();
@@ -88,11 +124,19 @@ struct withdraw_on_stop {
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access): a request that is not waiting has its answer.
 
-wait_result park_for_place(pool_core& pool, std::size_t weight, port::time_point deadline,
+// A request that is refused gives its key's place back here.
+wait_result take_answer(pool_core& pool, waiter& request) noexcept {
+  key_place key(request.held_key, {&pool});
+  const bool is_accepted = static_cast<bool>(request.answer->place);
+  return {std::move(*request.answer), {}, is_accepted ? std::move(key) : nullptr};
+}
+
+wait_result park_for_place(pool_core& pool, const task_options& options, port::time_point deadline,
                            const std::stop_token& stop) {
-  waiter request(weight);
-  if (const pool_lock lock(pool); !join_wait_queue(pool, request)) {
-    return {std::move(*request.answer)};
+  waiter request(options.weight);
+  if (pool_lock lock(pool); !join_wait_queue(pool, request, options)) {
+    lock.unlock();
+    return take_answer(pool, request);
   }
   {
     const port::stop_callback<withdraw_on_stop> on_stop(stop, withdraw_on_stop{&pool, &request});
@@ -101,15 +145,16 @@ wait_result park_for_place(pool_core& pool, std::size_t weight, port::time_point
     }
   }
   // A place given just before the time ran out, or the stop came, stands.
-  handoff_guard handoff(request.answer->place ? &pool : nullptr);
-  return {std::move(*request.answer), std::move(handoff)};
+  wait_result given = take_answer(pool, request);
+  given.handoff.reset(given.place ? &pool : nullptr);
+  return given;
 }
 
 // A call of async_reserve. It owns itself, through its waiter, until it is answered.
 class async_request final : public callback {
  public:
   async_request(std::shared_ptr<pool_core> pool, std::function<void(permit)> on_answer,
-                task_options options)
+                const task_options& options)
       : pool_(std::move(pool)), on_answer_(std::move(on_answer)), options_(options) {}
 
   // Returns the request if it has its answer already.
@@ -120,7 +165,7 @@ class async_request final : public callback {
     waiter& request = self->request_;
     self->on_stop_.emplace(stop, withdraw_on_stop{pool.get(), &request});
     const pool_lock lock(*pool);
-    if (!join_wait_queue(*pool, request)) {
+    if (!join_wait_queue(*pool, request, self->options_)) {
       return self;
     }
     request.on_answer = std::move(self);
@@ -128,9 +173,10 @@ class async_request final : public callback {
   }
 
   // Puts an answer that is known behind those that are due.
-  static void defer(std::unique_ptr<async_request> self, grant given) noexcept {
+  static void defer(std::unique_ptr<async_request> self, wait_result given) noexcept {
     const std::shared_ptr<pool_core> pool = self->pool_;
-    self->request_.answer = std::move(given);
+    self->request_.held_key = given.key.release();
+    self->request_.answer = grant{given.verdict, std::move(given.place)};
     pool_lock lock(*pool);
     pool->schedule(lock, pool->answers, callback_queue(std::move(self)));
   }
@@ -138,13 +184,13 @@ class async_request final : public callback {
   void run() noexcept override {
     on_stop_.reset();  // This waits for a withdrawal under way on another thread.
     pool_->runner.call(on_answer_,
-                       permit_access::make(pool_, std::move(*request_.answer), options_));
+                       permit_access::make(pool_, take_answer(*pool_, request_), options_));
   }
 
  private:
   const std::shared_ptr<pool_core> pool_;
   const std::function<void(permit)> on_answer_;
-  const task_options options_;
+  const stored_options options_;
   waiter request_{options_.weight};
   std::optional<port::stop_callback<withdraw_on_stop>> on_stop_;
 };
@@ -176,31 +222,52 @@ grant reserve_now(pool_core& pool, std::size_t weight) {
   return reserve_locked(pool, weight);
 }
 
-wait_result wait_for_place(pool_core& pool, std::size_t weight, interval limit,
+wait_result reserve_now(pool_core& pool, const task_options& options) {
+  return options.key ? reserve_with_key(pool, options)
+                     : wait_result{reserve_now(pool, options.weight)};
+}
+
+bool commit(pool_core& pool, wait_result& given, task_factory factory,
+            const task_options& options) {
+  return is_scheduled(options)
+             ? commit_scheduled(pool, {std::move(given.place), std::move(given.key)}, factory,
+                                options)
+             : commit_reservation(pool, std::move(given.place), factory,
+                                  {options.weight, options.priority});
+}
+
+wait_result wait_for_place(pool_core& pool, const task_options& options, interval limit,
                            const std::stop_token& stop) {
   if (stop.stop_requested()) {
     return {{admission::cancelled}};
   }
-  grant at_once = reserve_now(pool, weight);
+  wait_result at_once = reserve_now(pool, options);
   const bool is_unlimited = limit == interval::forever();
   if (at_once.verdict != admission::full || (is_unlimited && pool.is_own_thread())) {
-    return {std::move(at_once)};
+    return at_once;
   }
   if (limit == interval{}) {
     return {{admission::timed_out}};
   }
   const port::time_point deadline = is_unlimited ? port::never : limit.after(port::now());
-  if (reservation place = spin_for_place(pool, weight, deadline, stop)) {
-    return {{admission::accepted, std::move(place)}};
+  if (reservation place = at_once.key_is_full
+                              ? reservation()
+                              : spin_for_place(pool, options.weight, deadline, stop)) {
+    if (!options.key) {
+      return {{admission::accepted, std::move(place)}};
+    }
+    if (wait_result both = reserve_with_key(pool, options, std::move(place)); !both.key_is_full) {
+      return both;
+    }
   }
-  return park_for_place(pool, weight, deadline, stop);
+  return park_for_place(pool, options, deadline, stop);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the copy outlives a callback that ends it.
 void async_reserve(std::shared_ptr<pool_core> pool, std::function<void(permit)> on_answer,
-                   const std::stop_token& stop, task_options options) {
-  grant at_once =
-      stop.stop_requested() ? grant{admission::cancelled} : reserve_now(*pool, options.weight);
+                   const std::stop_token& stop, const task_options& options) {
+  wait_result at_once =
+      stop.stop_requested() ? wait_result{{admission::cancelled}} : reserve_now(*pool, options);
   const bool defers = at_once.place && is_holding_up_answers(*pool);
   if (at_once.verdict != admission::full && !defers) [[likely]] {
     pool->runner.call(on_answer, permit_access::make(pool, std::move(at_once), options));

@@ -10,6 +10,7 @@
 
 #include <millrace/permit.hpp>
 
+#include "pool/key_places.hpp"
 #include "pool/pool_core.hpp"
 
 namespace millrace::detail {
@@ -22,29 +23,45 @@ struct handoff_ender {
 using handoff_guard = std::unique_ptr<pool_core, handoff_ender>;
 
 struct wait_result : grant {
-  handoff_guard handoff{};  ///< Set if the place came through the wait queue.
+  handoff_guard handoff{};   ///< Set if the place came through the wait queue.
+  key_place key{};           ///< Comes with the place, for a task that has a key.
+  bool key_is_full = false;  ///< Why the verdict is `full`.
 };
 
-/// Never waits. It overtakes those who do, unless the first of them is starving.
+/// Never wait. They overtake those who do, unless the first of them is starving.
 grant reserve_now(pool_core& pool, std::size_t weight);
+wait_result reserve_now(pool_core& pool, const task_options& options);
+
+/// Spends the places of `given`, which is `accepted`. It answers as commit_reservation does.
+[[nodiscard]] bool commit(pool_core& pool, wait_result& given, task_factory factory,
+                          const task_options& options);
 
 /// The pool's own thread, which might be waiting for its own place, gets `full` rather than wait
 /// for ever. Requires a call_scope.
-wait_result wait_for_place(pool_core& pool, std::size_t weight, interval limit,
+wait_result wait_for_place(pool_core& pool, const task_options& options, interval limit,
                            const std::stop_token& stop);
 
 /// thread_pool::async_reserve.
 void async_reserve(std::shared_ptr<pool_core> pool, std::function<void(permit)> on_answer,
-                   const std::stop_token& stop, task_options options);
+                   const std::stop_token& stop, const task_options& options);
 
 /// A permit is a reservation that keeps its pool alive.
 struct permit_access {
-  static permit make(std::shared_ptr<pool_core> pool, grant given, task_options options) noexcept {
+  static permit make(std::shared_ptr<pool_core> pool, grant given, const task_options& options,
+                     key_place key = {}) noexcept {
     if (!given.place) {
-      pool.reset();
+      return {nullptr, {}, given.verdict};
     }
     given.place.detach();
-    return {std::move(pool), options, given.verdict};
+    return {std::move(pool),
+            {{options.weight, options.priority}, key.release(), options.delay},
+            given.verdict};
+  }
+
+  static permit make(std::shared_ptr<pool_core> pool, wait_result given,
+                     const task_options& options) noexcept {
+    return make(std::move(pool), {given.verdict, std::move(given.place)}, options,
+                std::move(given.key));
   }
 };
 

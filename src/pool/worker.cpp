@@ -8,6 +8,7 @@
 #include "pool/completion.hpp"
 #include "pool/pool_core.hpp"
 #include "pool/spinner.hpp"
+#include "pool/task_scope.hpp"
 
 namespace millrace::detail {
 namespace {
@@ -20,11 +21,16 @@ std::chrono::nanoseconds pace_after(std::uint64_t tasks) noexcept {
   return for_each_task * static_cast<int>(std::min<std::uint64_t>(tasks, 256));
 }
 
+constexpr auto complete_plain = [](pool_core& pool, claimed_task ended, auto release) {
+  complete(pool, ended, release);
+};
+
 class alignas(port::isolation) worker {
  public:
   explicit worker(pool_core& pool) : pool_(pool) {
     pool_lock lock(pool_);
     pool_.counters.add_worker(lock, counter_);
+    pool_.idle.worker_arrived(lock);
     lock.unlock();
     pool_.runner.call(pool_.options.hooks.on_thread_start);
   }
@@ -58,42 +64,61 @@ class alignas(port::isolation) worker {
   // How long a worker sleeps while a task is on its way into the queue.
   static constexpr std::chrono::milliseconds recheck_interval{1};
 
-  // Each of the next three ends the task in `next`, and returns true if that has put another there.
+  // Each of the next four ends the task in `next`, and returns true if that has put another there.
 
   bool run_and_pop(entry& next) {
     const std::optional<claimed_task> claimed = claim_popped(next);
     if (!claimed) [[unlikely]] {
       return false;
     }
-    if (next.metadata.is_timed()) [[unlikely]] {
-      return expire_or_run_timed(*claimed);
+    if (!next.metadata.is_plain()) [[unlikely]] {
+      return expire_or_run_with_care(*claimed);
     }
-    return run_claimed(*claimed, [&] { return pool_.runner.run(*claimed); });
+    return run_claimed(*claimed, [&] { return pool_.runner.run(*claimed); }, complete_plain);
   }
 
-  [[gnu::noinline]] bool expire_or_run_timed(claimed_task next) {
-    const task_metadata& metadata = next.held.metadata;
-    task_runner& runner = pool_.runner;
-    if (metadata.can_expire && port::now() > runner.expiry_of(metadata)) {
+  [[gnu::noinline]] bool expire_or_run_with_care(claimed_task next) {
+    if (has_expired(next.held.metadata)) {
       discard(pool_, next, discard_reason::expired);
       return false;
     }
-    return run_claimed(next, [&] { return runner.run_timed(next); });
+    return next.held.metadata.is_scheduled
+               ? run_scheduled(next)
+               : run_claimed(next, [&] { return pool_.runner.run_timed(next); }, complete_plain);
   }
 
-  template <class Run>
-  bool run_claimed(claimed_task next, Run run_task) {
+  bool run_scheduled(claimed_task next) {
+    scheduled_task& record = *next.state->record();
+    if (record.key != nullptr && pool_.scheduled.records_starts()) {
+      pool_lock lock(pool_);
+      record_start(pool_, lock, record);
+    }
+    const auto run_task = [&] {
+      const task_scope scope(pool_, &record);
+      return pool_.runner.run_timed(next);
+    };
+    return run_claimed(next, run_task, [](pool_core& pool, claimed_task ended, auto release) {
+      complete_scheduled(pool, ended, successor::this_worker, release);
+    });
+  }
+
+  template <class Run, class Complete>
+  bool run_claimed(claimed_task next, Run run_task, Complete complete_task) {
     bool popped = false;
     counter_.begin_task();
     run_to_end(pool_, next, run_task, [&](bool succeeded) {
       counter_.end_task(succeeded);
       if (succeeded) [[likely]] {
-        complete(pool_, next, [&] { popped = release_and_pop(next.held); });
+        complete_task(pool_, next, [&] { popped = release_and_pop(next.held); });
       } else {
         finish(pool_, next, outcome::failed);
       }
     });
     return popped;
+  }
+
+  [[nodiscard]] bool has_expired(const task_metadata& metadata) const noexcept {
+    return metadata.can_expire && port::now() > pool_.runner.expiry_of(metadata);
   }
 
   bool release_and_pop(entry& next) noexcept {
@@ -115,19 +140,38 @@ class alignas(port::isolation) worker {
   [[gnu::noinline]] bool find_task(entry& next) noexcept {
     std::optional<port::time_point> idle_since;
     pool_.idle.start_searching();
-    while (!spin_for_task(next)) {
+    do {
+      if (pool_.queue.is_gated()) {
+        if (pop_at_rate(next)) {
+          return true;
+        }
+      } else if (spin_for_task(next)) {
+        break;
+      }
       park(idle_since);
       if (has_retired_) {
         return false;
       }
-      if (pool_.queue.try_pop(next)) {
-        break;
-      }
-    }
+    } while (!pool_.queue.try_pop(next));
     if (pool_.idle.stop_searching() && !pool_.queue.empty()) {
       pool_lock lock(pool_);
       pool_.wake_worker(lock);
     }
+    return true;
+  }
+
+  // If it finds a task, the search is over. One that will not run uses none of the rate.
+  bool pop_at_rate(entry& next) noexcept {
+    pool_lock lock(pool_);
+    if (port::now() < pool_.scheduled.opens_at() || !pool_.queue.try_pop_past_gate(next)) {
+      return false;
+    }
+    const future_state* const state = task_access::state_of(next.work);
+    if (next.work && (state == nullptr || !state->is_claimed()) && !has_expired(next.metadata)) {
+      pool_.scheduled.count_start(port::now());
+    }
+    pool_.idle.stop_searching();
+    pool_.ensure_workers(lock);
     return true;
   }
 
@@ -154,17 +198,17 @@ class alignas(port::isolation) worker {
     pool_lock lock(pool_);
     pool_.idle.stop_searching();
     port::time_point deadline = keep_alive_deadline(idle_since);
-    const bool has_expired = deadline != port::never && port::now() >= deadline;
-    has_retired_ = is_unneeded(has_expired) && pool_.try_retire(lock);
+    const bool is_overdue = deadline != port::never && port::now() >= deadline;
+    has_retired_ = is_unneeded(lock, is_overdue) && pool_.try_retire(lock);
     if (has_retired_) {
       return;
     }
-    if (has_expired) {
+    if (is_overdue) {
       deadline = port::now() + recheck_interval;  // A task is on its way.
     }
 
     pool_.idle.add_sleeper(lock, sleeper_);
-    if (!pool_.queue.empty()) {
+    if (pool_.has_work(lock)) {
       if (pool_.queue.can_pop() || pool_.queue.empty()) {
         pool_.idle.unpark(lock, sleeper_);
         return;
@@ -191,9 +235,9 @@ class alignas(port::isolation) worker {
     return pool_.workers.keep_alive().after(*idle_since);
   }
 
-  [[nodiscard]] bool is_unneeded(bool has_expired) const noexcept {
-    return pool_.workers.has_surplus() || (has_expired && pool_.queue.empty()) ||
-           (!pool_.life.is_running() && pool_.queue.count().unfinished == 0);
+  [[nodiscard]] bool is_unneeded(pool_lock& lock, bool is_overdue) const noexcept {
+    return pool_.workers.has_surplus() || (is_overdue && !pool_.has_work(lock)) ||
+           pool_.is_drained();
   }
 
   pool_core& pool_;

@@ -129,6 +129,9 @@ std::size_t min_stack_size() noexcept;
 /// Calls the current thread `prefix-number`, shortening the prefix to what the system allows.
 void name_this_thread(const std::string& prefix, std::uint64_t number) noexcept;
 
+/// Asks the system not to put off the calling thread's timed wake-ups in order to combine them.
+void minimise_timer_slack() noexcept;
+
 /// Holds off pthread_cancel for the calling thread, around code that can't be unwound.
 class cancellation_guard {
  public:

@@ -8,6 +8,10 @@
 #include <sched.h>
 #include <unistd.h>
 
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
 #include "port/port.hpp"
 
 namespace millrace::port {
@@ -105,6 +109,12 @@ std::chrono::nanoseconds thread_cpu_time() noexcept {
   timespec used{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
   return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
+void minimise_timer_slack() noexcept {
+#ifdef __linux__
+  prctl(PR_SET_TIMERSLACK, 1UL);
+#endif
 }
 
 void yield() noexcept {

@@ -121,6 +121,7 @@ void park(const atomic<std::uint32_t>& word, std::uint32_t expected,
 void unpark(const atomic<std::uint32_t>* word, sim::site where = sim::site::current()) noexcept;
 void relax() noexcept;
 void yield() noexcept;
+inline void minimise_timer_slack() noexcept {}
 std::size_t affinity_count() noexcept;
 void name_this_thread(const std::string& prefix, std::uint64_t number) noexcept;
 

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <utility>
+
+#include <millrace/detail/block_cache.hpp>
+#include <millrace/pool_options.hpp>
+#include <millrace/task_key.hpp>
+
+#include "pool/intrusive_list.hpp"
+#include "pool/rate_limiter.hpp"
+#include "port/port.hpp"
+
+namespace millrace::detail {
+
+struct scheduled_task;
+struct waiter;
+
+/// What a pool knows of one key. As a list_node, it is among the keys kept only for their rate.
+struct key_state : list_node<key_state> {
+  const task_key* name = nullptr;
+  std::shared_ptr<const void> name_text;  ///< Owns the text of a long name.
+  intrusive_list<scheduled_task> order;   ///< Those that are due, with no start recorded.
+  intrusive_list<waiter> waiters;         ///< For one of its places.
+  std::size_t places = 0;
+  std::size_t running = 0;  ///< Recorded starts that have not ended.
+  std::size_t blocked = 0;  ///< Running tasks whose threads wait for another task of the pool.
+  rate_limiter starts;
+};
+
+/// The keys that are in use, and the limits on each.
+///
+/// Invariant: a key is here only while something refers to it, or its rate has yet to recover. The
+/// latter kind are forgotten as later calls come by, which takes no timer.
+///
+/// Thread safety: guarded by the pool's lock.
+class key_table {
+ public:
+  [[nodiscard]] std::size_t size() const noexcept { return keys_.size(); }
+  [[nodiscard]] std::size_t concurrency() const noexcept { return concurrency_; }
+  [[nodiscard]] std::size_t places() const noexcept { return places_; }
+  [[nodiscard]] start_rate rate() const noexcept { return rate_; }
+
+  /// Requires limits that are complete. False if they are the ones in force.
+  bool set_limits(const key_limits& limits, port::time_point now) noexcept;
+
+  /// The caller must give the key a use, or call forget_if_unused.
+  key_state& find_or_add(const task_key& name);
+  void forget_if_unused(key_state& key) noexcept;
+  void forget_recovered(port::time_point now) noexcept;
+
+  [[nodiscard]] bool is_full(const key_state& key) const noexcept { return key.places >= places_; }
+
+  /// When the key lets its next task start: `never` until one that is running ends.
+  [[nodiscard]] port::time_point opens_at(const key_state& key) const noexcept {
+    return key.running < concurrency_ ? key.starts.opens_at(rate_) : port::never;
+  }
+
+  /// `visit` must not add or forget a key.
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (auto& [name, key] : keys_) {
+      visit(key);
+    }
+  }
+
+ private:
+  struct hasher {
+    std::size_t operator()(const task_key& name) const noexcept { return key_access::hash(name); }
+  };
+
+  void erase(key_state& key) noexcept;
+
+  std::unordered_map<task_key, key_state, hasher, std::equal_to<>,
+                     block_allocator<std::pair<const task_key, key_state>>>
+      keys_;
+  intrusive_list<key_state> recovering_;  // In the order in which they fell out of use.
+  std::size_t concurrency_ = 1;
+  std::size_t places_ = unbounded;
+  start_rate rate_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,148 @@
+#include "pool/scheduling.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <tuple>
+#include <utility>
+
+#include "pool/periodic_state.hpp"
+#include "pool/posted_state.hpp"
+#include "pool/scope_exit.hpp"
+#include "pool/shutdown.hpp"
+
+namespace millrace::detail {
+namespace {
+
+// False if the pool has shut down. The threads that a task needs are started now, while there is
+// still a submitter to tell if the system refuses.
+[[gnu::noinline]] bool prepare_threads(pool_core& pool, bool needs_timer) {
+  pool_lock lock(pool);
+  if (!pool.life.is_running()) {
+    return false;
+  }
+  if (needs_timer) {
+    pool.start_timer(lock);
+  }
+  if (pool.workers.size() == 0) {
+    pool.start_worker(lock);
+  }
+  return true;
+}
+
+// The places go last, since that may serve a waiter.
+[[gnu::noinline]] void abandon_arrival(pool_core& pool, task_places& places) noexcept {
+  const auto alive = pool.shared_from_this();
+  const call_scope scope(&pool);
+  {
+    const pool_lock lock(pool);
+    pool.scheduled.end_arrival();
+  }
+  places = {};
+}
+
+void build_with_state(pool_core& pool, task& work, task_factory factory) {
+  factory.build_into(work);
+  if (task_access::state_of(work) == nullptr) {
+    task_access::attach_state(
+        work, new posted_state(std::move(work), pool.runner, {.has_future = false}));
+  }
+}
+
+}  // namespace
+
+bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
+                      const task_options& options, std::shared_ptr<periodic_state> series) {
+  const bool is_delayed = options.delay != interval{};
+  pool.scheduled.begin_arrival();
+  scope_exit unless_accepted([&] { abandon_arrival(pool, places); });
+  scope_exit on_throw([&] { pool.counters.count_without_place(outcome::refused); });
+  if ((is_delayed || pool.places.is_slow_path()) && !prepare_threads(pool, is_delayed)) {
+    on_throw.dismiss();
+    return false;
+  }
+  std::unique_ptr<scheduled_task> added(new scheduled_task);
+  added->series = std::move(series);
+  build_with_state(pool, added->held.queued.work, factory);
+
+  pool_lock lock(pool);
+  pool.scheduled.reserve();
+  if (options.key && !places.key) {
+    places.key = take_key_place(pool, pool.scheduled.keys.find_or_add(options.key));
+  }
+  on_throw.dismiss();
+  added->key = places.key.get();
+  if (is_delayed) {
+    added->due = options.delay.after(port::now());
+  }
+  if (!schedule(pool, *added, {options.weight, options.priority})) {
+    pool.counters.count_without_place(outcome::cancelled);
+    return true;
+  }
+  std::ignore = added.release();
+  std::ignore = places.key.release();
+  places.pool.detach();
+  unless_accepted.dismiss();
+  pool.scheduled.end_arrival();
+  pool.ensure_workers(lock);
+
+  if (is_delayed && !pool.life.is_running()) {  // The shutdown came while it was being built.
+    const auto alive = pool.shared_from_this();
+    const call_scope scope(&pool);
+    lock.unlock();
+    discard_not_due(pool);
+  }
+  return true;
+}
+
+bool schedule(pool_core& pool, scheduled_task& added, queue_options options) noexcept {
+  entry& queued = added.held.queued;
+  added.held.priority = options.priority;
+  queued.metadata = pool.runner.describe(pool.scheduled.next_serial(), options.weight);
+  queued.metadata.is_scheduled = true;
+  queued.metadata.accepted = std::max(queued.metadata.accepted, added.due);
+  queued.metadata.can_expire &= added.due != port::never;
+
+  future_state* const state = task_access::state_of(queued.work);
+  if (!state->mark_scheduled(pool, options.weight, pool.runner.expiry_of(queued.metadata), added)) {
+    return false;
+  }
+  added.state.reset(state);
+  pool.scheduled.add(added);
+  return true;
+}
+
+void record_start(pool_core& pool, pool_lock& lock, scheduled_task& started) noexcept {
+  pool.scheduled.start(started);
+  pool.turns.wake(lock, started.key);
+  pool.ensure_workers(lock);
+}
+
+bool unschedule(pool_core& pool, scheduled_task& ended, successor next) noexcept {
+  pool_lock lock(pool);
+  ended.state->forget_record();
+  pool.scheduled.remove(ended);
+  pool.turns.wake(lock, ended.key);
+
+  std::exception_ptr error;
+  bool goes_on = false;
+  try {
+    goes_on = ended.series && schedule_next_run(pool, ended);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  if (goes_on) {
+    pool.places.renew();
+  } else if (ended.key != nullptr) {
+    release_key_place(pool, *ended.key);
+  }
+  if (next == successor::any_worker) {
+    pool.ensure_workers(lock);
+  }
+  if (error) {
+    lock.unlock();
+    pool.runner.report_error(error);
+  }
+  return goes_on;
+}
+
+}  // namespace millrace::detail
