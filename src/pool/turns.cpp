@@ -133,14 +133,21 @@ class turn {
       }
     }
     const bool waits_for_a_task = deadline == port::never;
+    const bool is_submitter = state_ == nullptr;
     if (waits_for_a_task) {
       block_own_keys(pool_, lock_);
+    }
+    if (is_submitter) {
+      pool_.waiters.begin_wait(port::now());
     }
     pool_.turns.add(self);
     lock_.unlock();
     self.park_until(deadline);
     lock_.lock();
     pool_.turns.remove(self);
+    if (is_submitter) {
+      pool_.waiters.end_wait(port::now());
+    }
     if (waits_for_a_task) {
       unblock_own_keys(pool_);
     }
@@ -191,7 +198,6 @@ admission run_in_caller_in_turn(pool_core& pool, task_factory factory, const tas
     pool.scheduled.add_in_caller(task);
     pool.ensure_workers(lock);
   }
-  pool.waiters.begin_wait(port::now());
   lock.unlock();
   const scope_exit leave([&] {
     if (task.key != nullptr) {
@@ -202,13 +208,7 @@ admission run_in_caller_in_turn(pool_core& pool, task_factory factory, const tas
       pool.ensure_workers(lock);
     }
   });
-  const admission verdict = [&] {
-    const scope_exit end_wait([&] {
-      const pool_lock again(pool);
-      pool.waiters.end_wait(port::now());
-    });
-    return await_turn_in_caller(pool, &task, pool_state::draining);
-  }();
+  const admission verdict = await_turn_in_caller(pool, &task, pool_state::draining);
   if (verdict == admission::accepted) {
     // The key's later tasks hold places, so this thread, like a worker, must not wait for one.
     std::optional<current_pool> own;

@@ -31,5 +31,6 @@ endforeach()
 millrace_test(interleaving_tests
   SOURCES
     check.cpp explorer_test.cpp
-    admission_test.cpp futures_test.cpp shutdown_test.cpp storm_test.cpp workers_test.cpp
+    admission_test.cpp futures_test.cpp groups_test.cpp keys_test.cpp rates_test.cpp
+    shutdown_test.cpp storm_test.cpp time_test.cpp workers_test.cpp
   LIBRARIES simulated_pool simulation)

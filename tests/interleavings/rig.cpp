@@ -47,8 +47,10 @@ class rig::recorded_callable {
 rig::rig(pool_options options)
     : growth_(options.growth),
       retries_(std::holds_alternative<overflow::retry>(options.when_full)),
+      runs_in_caller_(std::holds_alternative<overflow::caller_runs>(options.when_full)),
       max_threads_(options.max_threads.value()),
-      queue_capacity_(options.queue_capacity) {
+      queue_capacity_(options.queue_capacity),
+      most_of_a_key_(options.per_key.concurrency.value_or(1)) {
   options.name = "worker";
   options.keep_alive = period;
   options.hooks = {
@@ -69,17 +71,31 @@ task_record& rig::quick(task_options options) {
 }
 
 task_record& rig::held(task_options options) {
-  task_record& work = doing([this](const std::stop_token&) { released_.wait(); });
-  work.options = options;
-  return work;
+  return doing([this](const std::stop_token&) { released_.wait(); }, options);
 }
 
-task_record& rig::doing(std::function<void(const std::stop_token&)> body) {
-  return records_.emplace_back(task_record{.body = std::move(body)});
+task_record& rig::doing(std::function<void(const std::stop_token&)> body, task_options options) {
+  return records_.emplace_back(task_record{.body = std::move(body), .options = options});
+}
+
+void rig::check_turn(const task_record& starting) const {
+  require(starting.due == port::time_point{} || port::now() >= starting.due,
+          "no task starts early");
+  std::size_t running = 0;
+  for (const task_record& other : records_) {
+    if (starting.options.key && other.options.key == starting.options.key && other.started) {
+      running += other.finished ? 0U : 1U;
+      const bool came_later = starting.answer && starting.answered_at < other.offered_at;
+      require(!came_later || most_of_a_key_ > 1 || starting.options.delay != interval{},
+              "a key keeps its order");
+    }
+  }
+  require(running < most_of_a_key_, "a key runs no more at once than its concurrency");
 }
 
 void rig::run(task_record& work, const std::stop_token& stop) {
   require(!work.started, "a task runs once");
+  check_turn(work);
   work.started = starts_++;
   auto& role = port::local<thread_role>();
   const bool occupies_worker = role.is_worker && !role.is_busy;
@@ -100,6 +116,10 @@ void rig::run(task_record& work, const std::stop_token& stop) {
 template <class Offer>
 task_record& rig::offer(task_record& work, Offer to_pool) {
   recorded_callable callable(*this, work);
+  work.offered_at = ++calls_;
+  if (work.options.delay != interval{}) {
+    work.due = work.options.delay.after(port::now());
+  }
   try {
     work.answer = to_pool(std::move(callable));
   } catch (const rejected& refusal) {
@@ -107,6 +127,7 @@ task_record& rig::offer(task_record& work, Offer to_pool) {
   } catch (const std::system_error&) {
     work.answer = admission::full;  // There is no thread.
   }
+  work.answered_at = ++calls_;
   require(callable.is_intact() == was_refused(work), "only an accepted callable is moved from");
   return work;
 }
@@ -176,7 +197,12 @@ void rig::resize(const pool_limits& change) {
   max_threads_ = change.max_threads.value_or(max_threads_);
   queue_capacity_ = change.queue_capacity.value_or(queue_capacity_);
   most_places_ = std::max(most_places_, max_threads_ + queue_capacity_);
-  pool_->resize(change);
+  most_of_a_key_ = std::max(most_of_a_key_, change.per_key.concurrency.value_or(1));
+  try {
+    pool_->resize(change);
+  } catch (const std::system_error&) {
+    require(change.rate.starts || change.per_key.rate.starts, "only a rate needs a new thread");
+  }
 }
 
 void rig::shutdown_now() {
@@ -194,15 +220,27 @@ void rig::settle() {
   check_at_rest();
 }
 
+void rig::pass(std::chrono::nanoseconds time) {
+  advance(time);
+  settle();
+}
+
 void rig::finish() {
   release();
   settle();
   if (pool_) {
-    advance(period);
-    settle();
+    // Each task may have a delay and two rates to wait for, and a thread then its keep-alive.
+    const pool_stats before = pool_->stats();
+    const bool waits_for_time = before.delayed > 0 || before.keys > 0 || before.rate.starts;
+    for (std::size_t waits = waits_for_time ? 3 * records_.size() : 0; waits > 0 && next_timer();
+         --waits) {
+      pass(period);
+    }
+    pass(period);
     const pool_stats last = pool_->stats();
     require(last.running + last.queued + last.blocked == 0, "all work ends, and no place leaks");
     require(last.reserved != 0 || last.bytes == 0, "no weight leaks");
+    require(last.reserved != 0 || last.keys == 0 || last.per_key.rate.starts, "no key leaks");
     require(last.threads <= last.core_threads, "threads above the core retire");
     require(!next_timer(), "an idle pool has no timer");
     require(last.state == pool_state::running || last.state == pool_state::terminated,
@@ -233,7 +271,11 @@ void rig::check_at_rest() {
 void rig::check_places(const pool_stats& now) const {
   const std::size_t held = now.running + now.queued + now.reserved;
   require(held <= most_places_, "a pool holds no more than its places");
-  require(now.blocked == 0 || retries_ || held >= now.places || now.bytes > 0,
+  // A submitter that is to run its own task waits for a turn, and no longer for a place.
+  const bool may_wait_for_a_turn =
+      (runs_in_caller_ || busy_workers_ > 0) && (now.keys > 0 || now.rate.starts);
+  require(now.blocked == 0 || retries_ || held >= now.places || now.bytes > 0 ||
+              may_wait_for_a_turn || held >= now.per_key.places,
           "a free place is not kept from a waiter");
   require(now.blocked == 0 || now.state == pool_state::running, "shutdown wakes the waiters");
   require(now.offered == now.completed + now.refused + now.cancelled + now.dropped + now.expired +
@@ -244,13 +286,18 @@ void rig::check_places(const pool_stats& now) const {
 void rig::check_threads(const pool_stats& now) const {
   require(now.threads == live_workers_, "the count of threads is true");
   require(now.threads <= std::max(now.max_threads, busy_workers_), "a surplus thread leaves");
-  if (now.queued == 0) {
+  const std::size_t runnable =
+      now.queued - now.delayed - now.waiting_for_key - now.waiting_for_rate;
+  require(now.delayed == 0 || next_timer(), "somebody will wake for a delayed task");
+  require(now.waiting_for_rate == 0 || next_timer() || busy_workers_ > 0,
+          "somebody will wake for the rate");
+  if (runnable == 0) {
     return;
   }
   require(now.threads > 0 && busy_workers_ == now.threads,
           "no task is queued while a worker sleeps, and no place leaks");
   const bool may_queue = growth_ == growth_order::queue_first && now.threads >= now.core_threads &&
-                         now.queued <= now.queue_capacity;
+                         runnable <= now.queue_capacity;
   require(now.threads >= now.max_threads || may_queue || now.thread_failures > 0,
           "the pool grows rather than queue");
 }

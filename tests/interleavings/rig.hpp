@@ -12,6 +12,8 @@
 
 #include <millrace/thread_pool.hpp>
 
+#include "port/port.hpp"
+
 namespace millrace::sim {
 
 /// One task of a scenario, and what became of it.
@@ -22,6 +24,9 @@ struct task_record {
   std::optional<admission> answer{};     ///< Set once the call that offered it has returned.
   future<void> result{};                 ///< Valid if it was submitted.
   std::optional<std::size_t> started{};  ///< How many tasks started before it.
+  port::time_point due{};                ///< It must not start sooner.
+  std::size_t offered_at = 0;            ///< These two count calls begun and ended.
+  std::size_t answered_at = 0;
   bool finished = false;
   bool cancelled = false;
   int copies = 0;  ///< Callables that stand for it, and have not been destroyed.
@@ -39,11 +44,12 @@ class rig {
   explicit rig(pool_options options);
 
   thread_pool* operator->() const noexcept { return pool_.get(); }
+  thread_pool& operator*() const noexcept { return *pool_; }
 
   task_record& quick(task_options options = {});
   /// A task that keeps its worker until release.
   task_record& held(task_options options = {});
-  task_record& doing(std::function<void(const std::stop_token&)> body);
+  task_record& doing(std::function<void(const std::stop_token&)> body, task_options options = {});
   void release() { released_.set(); }
 
   // Each notes a refusal, rather than throw it, and returns `work`.
@@ -65,6 +71,8 @@ class rig {
   /// Each lets the threads come to rest, and checks all that must hold then. Only race explores.
   void race(std::initializer_list<std::function<void()>> racers);
   void settle();
+  /// Moves the clock, and settles.
+  void pass(std::chrono::nanoseconds time);
 
   /// Releases the held tasks, checks that everything has ended as it should, and destroys the
   /// pool.
@@ -76,6 +84,7 @@ class rig {
   template <class Offer>
   task_record& offer(task_record& work, Offer to_pool);
   void run(task_record& work, const std::stop_token& stop);
+  void check_turn(const task_record& starting) const;
   void check_at_rest();
   void check_places(const pool_stats& now) const;
   void check_threads(const pool_stats& now) const;
@@ -84,9 +93,12 @@ class rig {
 
   const growth_order growth_;
   const bool retries_;
+  const bool runs_in_caller_;
   std::size_t max_threads_;
   std::size_t queue_capacity_;
   std::size_t most_places_ = max_threads_ + queue_capacity_;
+  std::size_t most_of_a_key_;  // That may run at once.
+  std::size_t calls_ = 0;
   event released_;
   std::deque<task_record> records_;
   std::size_t starts_ = 0;
