@@ -1,4 +1,6 @@
-millrace_test(integration_tests SOURCES coroutine_test.cpp map_test.cpp LIBRARIES millrace::millrace)
+millrace_test(integration_tests
+  SOURCES batch_sizing_test.cpp coroutine_test.cpp map_test.cpp
+  LIBRARIES millrace::millrace)
 
 # The pool alone needs neither Asio nor prometheus-cpp, and so neither do its tests.
 if(MILLRACE_BUILD_QUEUES)
