@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <millrace/detail/mapping.hpp>
 #include <millrace/detail/stream.hpp>
 #include <millrace/thread_pool.hpp>
 
@@ -14,7 +15,8 @@ namespace millrace {
 
 struct map_options {
   /// The most elements that may be read and not yet consumed. An element that is slower than this
-  /// many others holds the rest up. 0 means four for each of the pool's max_threads.
+  /// many others holds the rest up. 0 means four tasks' worth for each of the pool's max_threads.
+  /// A window of at most four elements for each thread gives every element a task of its own.
   std::size_t window = 0;
 };
 
@@ -22,7 +24,7 @@ namespace detail {
 
 template <std::ranges::view Input, class Function>
 class [[nodiscard]] map_view : public std::ranges::view_base {
-  using calls = stream<Input, Function>;
+  using calls = stream<Input, Function, mapped<Function, Input>>;
 
  public:
   class iterator {
@@ -66,10 +68,15 @@ class [[nodiscard]] map_view : public std::ranges::view_base {
 /// `input`, and returns the results, in order, as a view that can be read once. Reading it drives
 /// the work. Memory stays flat, so the input may be endless.
 ///
-/// The input is read on the thread that reads the results, up to a window ahead of them. The
-/// function is called from several threads at once. It gets a container's elements by reference,
-/// and a copy of any that the input might overwrite. On a full pool `map` waits, whatever the
-/// overflow policy; after a shutdown it throws `rejected`. The pool must outlive the view.
+/// The input is read up to a window ahead of the results, and on the thread that reads them if
+/// reading could have side effects. The function is called from several threads at once. It gets a
+/// container's elements by reference, and a copy of any that the input might overwrite. On a full
+/// pool `map` waits, whatever the overflow policy; after a shutdown it throws `rejected`. The pool
+/// must outlive the view.
+///
+/// A slow element is a task of its own. Cheap ones are batched, by the time and memory that they
+/// are seen to take, unless the pool has a rate. The calls of a batch are made one after another,
+/// so a call must not wait for a later one. A batch whose elements turn slow is split up again.
 ///
 /// An exception, from the function or the input, is thrown to the reader in its turn, after the
 /// results that precede it, and ends the range. Destroying the view cancels the calls that have not
@@ -85,14 +92,14 @@ auto map(thread_pool& pool, Range&& input, Function function, map_options option
 }
 
 /// As `map`, for calls without a result, and returns when all have ended. The first exception stops
-/// the other calls, earlier ones too, and is rethrown once none is running.
+/// the other calls, earlier ones too, and is rethrown once none is running. Calls that take mere
+/// nanoseconds notice it between blocks of 16.
 template <std::ranges::input_range Range, detail::mapping<Range> Function>
 void for_each(thread_pool& pool, Range&& input, Function function, map_options options = {}) {
-  detail::stream calls(pool, std::ranges::ref_view(input), std::move(function), options.window,
-                       detail::on_failure::stop_all_calls);
-  while (calls.await_front()) {
-    calls.pop();
-  }
+  using view = std::ranges::ref_view<std::remove_reference_t<Range>>;
+  detail::stream<view, Function, void> calls(pool, view(input), std::move(function), options.window,
+                                             detail::on_failure::stop_all_calls);
+  calls.drain();
 }
 
 // A function of the wrong shape ends up here, for the sake of a short error.

@@ -12,6 +12,7 @@
 
 #include <millrace/map.hpp>
 
+#include "integrations/map_samples.hpp"
 #include "support/signals.hpp"
 
 namespace millrace::test {
@@ -21,28 +22,9 @@ using testing::ElementsAre;
 using testing::StrEq;
 using testing::ThrowsMessage;
 
-/// An endless input, from 0, that counts what is read from it.
-auto counted(int& reads) {
-  return std::views::iota(0) | std::views::transform([&reads](int number) {
-           ++reads;
-           return number;
-         });
-}
-
-template <class Range>
-auto collect(Range&& results) {
-  std::vector<std::ranges::range_value_t<Range>> all;
-  for (auto& each : results) {
-    all.push_back(std::move(each));
-  }
-  return all;
-}
-
 bool is_stopped_in_time(const std::stop_token& stop) {
   return eventually([&] { return stop.stop_requested(); });
 }
-
-constexpr auto twice = [](int number) { return 2 * number; };
 
 TEST(map, keeps_the_order_when_the_first_call_ends_last) {
   tally others;
@@ -63,7 +45,9 @@ TEST(map, reads_an_endless_input_no_further_than_its_window) {
     int reads = 0;
     int consumed = 0;
     const map_options options{.window = static_cast<std::size_t>(window)};
-    for (const int result : map(pool, counted(reads), twice, options) | std::views::take(500)) {
+    // The default window grows for cheap elements.
+    const auto function = window == 0 ? +twice_slowly : +twice;
+    for (const int result : map(pool, counted(reads), function, options) | std::views::take(500)) {
       ASSERT_EQ(result, 2 * consumed);
       ASSERT_EQ(reads - consumed++, window == 0 ? 12 : window);
     }

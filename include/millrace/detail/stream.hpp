@@ -1,159 +1,112 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
-#include <concepts>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <exception>
-#include <functional>
-#include <optional>
-#include <ranges>
+#include <iterator>
+#include <list>
 #include <stop_token>
-#include <type_traits>
+#include <thread>
 #include <utility>
-#include <variant>
 
+#include <millrace/detail/batch.hpp>
+#include <millrace/detail/batch_reader.hpp>
+#include <millrace/detail/batch_runner.hpp>
+#include <millrace/detail/batch_sizer.hpp>
+#include <millrace/detail/batch_timer.hpp>
+#include <millrace/detail/indexable.hpp>
+#include <millrace/detail/mapping.hpp>
 #include <millrace/detail/refusal.hpp>
+#include <millrace/detail/stream_control.hpp>
+#include <millrace/detail/stream_window.hpp>
 #include <millrace/detail/thread_exit.hpp>
 #include <millrace/thread_pool.hpp>
 
 namespace millrace::detail {
 
-/// An element that stays valid while the input moves on, copied out if need be.
-template <class Range>
-struct held_element {
-  using value = std::ranges::range_value_t<Range>;
-
-  explicit held_element(std::ranges::iterator_t<Range>& position) : element(read(position)) {}
-
-  static value read(std::ranges::iterator_t<Range>& position) {
-    if constexpr (std::constructible_from<value, std::ranges::range_reference_t<Range>>) {
-      return value(*position);
-    } else {
-      return std::ranges::iter_move(position);
-    }
-  }
-
-  value&& get() noexcept { return std::move(element); }
-
-  value element;
-};
-
-template <std::ranges::forward_range Range>
-  requires std::is_reference_v<std::ranges::range_reference_t<Range>>
-struct held_element<Range> {
-  using reference = std::ranges::range_reference_t<Range>;
-
-  explicit held_element(std::ranges::iterator_t<Range>& from)
-      : position(from), element(*position) {}
-
-  reference get() noexcept { return static_cast<reference>(element); }
-
-  std::ranges::iterator_t<Range> position;  // Some, such as a regex_iterator, hold the element.
-  reference element;
-};
-
-template <class Range>
-using argument_from = decltype(std::declval<held_element<Range>&>().get());
-
-template <class Function, class Range>
-concept maps_with_token = std::invocable<const Function&, argument_from<Range>, std::stop_token>;
-
-template <class Function, class Range>
-concept mapping =
-    std::ranges::input_range<Range> &&
-    (maps_with_token<Function, Range> || std::invocable<const Function&, argument_from<Range>>);
-
-/// As task_error.
-template <class Function, std::ranges::input_range Range>
-  requires(!mapping<Function, Range>)
-using mapping_error =
-    std::conditional_t<std::invocable<Function&, argument_from<Range>>,
-                       struct the_function_must_be_callable_as_const,
-                       struct the_function_must_take_an_element_and_optionally_a_stop_token>;
-
-template <class Function, class Range>
-using mapped = std::remove_cvref_t<typename std::conditional_t<
-    maps_with_token<Function, Range>,
-    std::invoke_result<const Function&, argument_from<Range>, std::stop_token>,
-    std::invoke_result<const Function&, argument_from<Range>>>::type>;
-
-enum class on_failure { stop_later_calls, stop_all_calls };
-
-/// The window of calls behind map and for_each. A call's task touches its own entry, and nothing
-/// else that changes but `failed_` and `stop_`.
-template <class Input, class Function>
+/// The reader's side of map and for_each: it starts batches, and consumes them in order.
+///
+/// `batches_` covers, without gaps, the elements that are read and not yet consumed. A batch's task
+/// touches that batch, and nothing else that changes but `control_`. With a void `Result`, whatever
+/// the function returns is dropped.
+template <class Input, class Function, class Result>
 class stream {
-  static constexpr bool has_result = !std::is_void_v<mapped<Function, Input>>;
+  using runner = batch_runner<Input, Function, Result>;
+  using batch_type = batch<Input, Result>;
 
  public:
-  using result = std::conditional_t<has_result, mapped<Function, Input>, std::monostate>;
+  using result = typename batch_type::result;
 
   stream(thread_pool& pool, Input input, Function function, std::size_t window, on_failure rule)
-      : pool_(pool),
-        input_(std::move(input)),
+      : control_(rule),
+        pool_(pool),
         function_(std::move(function)),
-        chosen_window_(window),
-        rule_(rule) {}
+        reader_(std::move(input), control_),
+        window_{.chosen = window} {}
 
   stream(const stream&) = delete;
   stream& operator=(const stream&) = delete;
   ~stream() { abandon(); }
 
   /// Waits for the next result. False at the end; throws if its turn has come.
-  bool await_front() {
-    if (front_is_ready_) {
-      return true;
-    }
-    try {
-      fill();
-      if (calls_.empty()) {
-        rethrow(std::exchange(input_error_, nullptr));
-        return false;
-      }
-      if (calls_.front().task.valid()) {
-        calls_.front().task.get();
-      }
-      const std::uint64_t failed = failed_.load(std::memory_order_relaxed);
-      if (is_doomed(calls_.front(), failed)) {
-        call& culprit = calls_[failed - calls_.front().number];
-        wait_for_task(culprit);
-        std::rethrow_exception(culprit.error);
-      }
-    } catch (...) {
-      abandon();
-      throw;
-    }
-    return front_is_ready_ = true;
-  }
+  bool await_front() { return ready_ > 0 || await_batch(); }
 
   result& front() {
     await_front();
-    return *calls_.front().outcome;  // NOLINT(bugprone-unchecked-optional-access)
+    return *front_->outcome;  // NOLINT(bugprone-unchecked-optional-access)
   }
 
   void pop() {
     if (await_front()) {
-      calls_.pop_front();
-      --started_;
-      front_is_ready_ = false;
+      std::exchange(front_, front_ + 1)->clear();
+      if (--ready_ == 0) {
+        retire_batch();
+      }
+    }
+  }
+
+  /// Consumes everything, for calls without results.
+  void drain() {
+    while (await_batch()) {
+      retire_batch();
     }
   }
 
  private:
-  static constexpr std::uint64_t none = UINT64_MAX;
+  using batch_list = std::list<batch_type>;
 
-  struct call {
-    call(std::uint64_t serial, std::ranges::iterator_t<Input>& position)
-        : number(serial), argument(position) {}
+  // Consuming.
 
-    std::uint64_t number;
-    held_element<Input> argument;
-    std::optional<result> outcome;
-    std::exception_ptr error;
-    future<void> task;  // Not valid if the call ran on the reader's stack.
-  };
+  bool await_batch() {
+    if (has_ended_) {
+      return false;
+    }
+    try {
+      fill();
+      throw_if_doomed();
+      if (batches_.empty() || !batches_.front().is_started) {
+        rethrow(start_error_ ? start_error_ : reader_.take_error());
+        return false;
+      }
+      batch_type& first = batches_.front();
+      await_task(first);
+      throw_if_doomed();
+      sizer_.record(first.cost());
+      if (control_.has_remainders()) {
+        take_back_remainders();
+        fill();
+      }
+      ready_ = first.done;
+      front_ = first.slots.get();
+      return true;
+    } catch (...) {
+      abandon();
+      throw;
+    }
+  }
 
   static void rethrow(const std::exception_ptr& error) {
     if (error) {
@@ -161,162 +114,259 @@ class stream {
     }
   }
 
-  static void wait_for_task(const call& which) {
-    if (which.task.valid()) {
-      which.task.wait();
+  void throw_if_doomed() {
+    if (control_.is_doomed(consumed_)) {
+      rethrow(control_.take_error());
     }
   }
 
-  bool is_doomed(const call& which, std::uint64_t failed) const noexcept {
-    return failed != none && (which.number >= failed || rule_ == on_failure::stop_all_calls);
-  }
-
-  // An element is read before its place is taken, since reading may itself need a place.
-  void fill() {
-    try {
-      while (failed_.load(std::memory_order_relaxed) == none &&
-             (started_ < calls_.size() || read_next()) && start(calls_.back())) {
-        ++started_;
-      }
-    } catch (...) {
-      input_error_ = caught_exception();
-      input_ended_ = true;
-      if (started_ < calls_.size()) {
-        calls_.pop_back();
-      }
-    }
-  }
-
-  bool read_next() {
-    if (input_ended_ || calls_.size() >= window_) {
-      return false;
-    }
-    if (position_) {
-      ++*position_;
-    } else {
-      position_.emplace(std::ranges::begin(input_));
-    }
-    input_ended_ = *position_ == std::ranges::end(input_);
-    if (input_ended_) {
-      return false;
-    }
-    constexpr std::uint64_t between_looks = 64;  // The pool may be resized meanwhile.
-    if (elements_read_ % between_looks == 0) {
-      window_ = chosen_window_ != 0 ? chosen_window_ : 4 * pool_.stats().max_threads;
-    }
-    calls_.emplace_back(elements_read_++, *position_);
-    return true;
-  }
-
-  // False if the front is the better thing to wait for.
-  bool start(call& next) {
-    permit place = pool_.try_reserve();
-    if (place.status() == admission::full) {
-      const future<void>& first = calls_.front().task;
-      if (started_ > 0 && (!first.valid() || first.wait_for({}))) {
-        return false;
-      }
-      place = pool_.try_reserve(std::stop_token());
-    }
-    if (place) {
-      next.task = std::move(place).submit(make_task(next));
-    } else if (place.status() != admission::full) {
-      throw refusal(pool_.name(), place.status());
-    } else if (started_ == 0) {
-      run(next);  // Only the pool's own threads are told `full` when they ask to wait.
-    } else {
-      return false;
-    }
-    return true;
-  }
-
-  auto make_task(call& next) {
-    if constexpr (maps_with_token<Function, Input>) {
-      return [this, &next](const std::stop_token& pool_stop) {
-        const std::stop_callback forward(pool_stop, [this] { stop_.request_stop(); });
-        run(next);
-      };
-    } else {
-      return [this, &next] { run(next); };
-    }
-  }
-
-  // Only the end of the thread unwinds through this.
-  void run(call& self) {
-    if (is_doomed(self, failed_.load(std::memory_order_relaxed))) {
+  void await_task(batch_type& which) {
+    future<void>& task = which.task;
+    if (!task.valid()) {
       return;
     }
-    try {
-      if constexpr (has_result) {
-        self.outcome.emplace(invoke(self));
-      } else {
-        invoke(self);
-      }
-    } catch (...) {
-      const std::exception_ptr error = std::current_exception();
-      fail(self, error ? error : thread_exit_error());
-      if (!error) {
-        throw;
-      }
+    if (!task.wait_for(patience())) {
+      control_.stop_watching();
+      task.wait();
     }
+    if (which.done == 0) {
+      task.get();  // It may have been discarded. Any other error is in `control_`, for its turn.
+    }
+    is_on_own_thread_ = is_on_own_thread_ || which.thread == std::this_thread::get_id();
   }
 
-  void fail(call& self, std::exception_ptr error) noexcept {
-    self.error = std::move(error);
-    std::uint64_t failed = failed_.load(std::memory_order_relaxed);
-    while (!is_doomed(self, failed) &&
-           !failed_.compare_exchange_weak(failed, self.number, std::memory_order_relaxed)) {
-    }
-    if (rule_ == on_failure::stop_all_calls) {
-      stop_.request_stop();
-    }
+  void retire_batch() noexcept {
+    consumed_ += batches_.front().done;
+    batches_.pop_front();
+    --started_;
+    ready_ = 0;
   }
 
-  decltype(auto) invoke(call& self) const {
-    if constexpr (maps_with_token<Function, Input>) {
-      return std::invoke(function_, self.argument.get(), stop_.get_token());
-    } else {
-      return std::invoke(function_, self.argument.get());
-    }
+  // How long to watch batches before a wait without a limit. One of the pool's own threads does not
+  // watch, since it may be the only one that can run what it waits for.
+  std::chrono::nanoseconds patience() const noexcept {
+    const bool has_batches = reader_.count() - consumed_ > batches_.size();
+    return has_batches && !is_on_own_thread_ ? batch_timer::overdue : std::chrono::microseconds();
   }
 
   // Last first, so that a worker which a stop has freed finds nothing more to start.
   void abandon() noexcept {
-    for (auto each = calls_.rbegin(); each != calls_.rend(); ++each) {
+    control_.doom_all();
+    for (auto each = batches_.rbegin(); each != batches_.rend(); ++each) {
       if (each->task.valid()) {
         each->task.cancel();
       }
     }
-    stop_.request_stop();
-    for (const call& each : calls_) {
-      wait_for_task(each);
+    control_.request_stop();
+    for (const batch_type& each : batches_) {
+      if (each.task.valid()) {
+        each.task.wait();
+      }
     }
-    calls_.clear();
-    started_ = 0;
-    input_ended_ = true;
-    input_error_ = nullptr;
+    batches_.clear();
+    has_ended_ = true;
   }
 
+  // Starting.
+
+  // An element is read before its place is taken, since reading may itself need a place.
+  void fill() {
+    if (!is_on_own_thread_ && !control_.is_watched() && sizer_.size() > 1) {
+      control_.start_watching();
+    }
+    try {
+      while (!start_error_ && start_next()) {
+      }
+    } catch (...) {
+      start_error_ = caught_exception();
+    }
+  }
+
+  bool start_next() {
+    take_back_remainders();
+    const bool looks = started_since_look_ >= between_looks;
+    if (looks) {
+      look_at_pool();
+    }
+    const bool must_read = next_ == batches_.end();
+    if (control_.is_doomed(must_read ? reader_.count() : next_->first) ||
+        started_ >= window_.most_batches() || has_cheap_backlog()) {
+      return false;
+    }
+    const std::size_t size = batch_size();
+    if (must_read) {
+      if (window_room(size) < size || !reader_.append_to(batches_, size)) {
+        return false;
+      }
+      next_ = std::prev(batches_.end());
+    }
+    if (next_->size > size) {
+      split(next_, size);
+    }
+    if (!start(*next_, size)) {
+      return false;
+    }
+    started_since_look_ = (looks ? 0 : started_since_look_) + next_->size;
+    skip_started();
+    return true;
+  }
+
+  // The pool may be resized meanwhile.
+  void look_at_pool() {
+    const pool_stats now = pool_.stats();
+    window_.threads = now.max_threads;
+    window_.has_rate = now.rate.starts.has_value();
+    control_.set_has_rate(window_.has_rate);
+  }
+
+  // The sizer learns only from what is consumed, so a wide window is not filled with cheap
+  // elements one by one.
+  bool has_cheap_backlog() const {
+    return started_ >= std::max<std::size_t>(window_.usual_batches(), 2 * batch_sizer::warm_up) &&
+           is_finished(batches_.front()) && batch_sizer::is_cheap(batches_.front().cost());
+  }
+
+  static bool is_finished(const batch_type& started) {
+    return !started.task.valid() || started.task.wait_for({});
+  }
+
+  // Results wait while the reader is blocked in the input. So it reads ahead by only a share of
+  // what has come quickly, and after a pause it catches up first.
+  std::size_t batch_size() const noexcept {
+    std::uint64_t wanted = sizer_.size();
+    if constexpr (!indexable<Input>) {
+      constexpr std::uint64_t most_held = 1024;
+      const bool is_catching_up = consumed_ < reader_.count_at_last_pause();
+      const std::uint64_t share = sizer_.cheap_in_a_row() / (4 * window_.usual_batches());
+      wanted = is_catching_up ? 1 : std::min({wanted, share, most_held});
+    }
+    return window_.fit(static_cast<std::size_t>(wanted));
+  }
+
+  std::uint64_t window_room(std::size_t size) const noexcept {
+    const std::uint64_t most = window_.most_elements(size);
+    return most - std::min(most, reader_.count() - consumed_);
+  }
+
+  void split(typename batch_list::iterator whole, std::size_t kept) {
+    batches_.emplace(std::next(whole), *whole, kept);
+  }
+
+  void skip_started() noexcept {
+    for (; next_ != batches_.end() && next_->is_started; ++next_) {
+      ++started_;
+    }
+  }
+
+  void take_back_remainders() {
+    if (!control_.has_remainders()) {
+      return;
+    }
+    for (auto each = batches_.begin(); each != batches_.end(); ++each) {
+      if (each->has_remainder.load(std::memory_order_acquire)) {
+        split(each, each->done);
+        each->has_remainder.store(false, std::memory_order_relaxed);
+        control_.take_back();
+        next_ = batches_.begin();
+        started_ = 0;
+      }
+    }
+    skip_started();
+  }
+
+  // False if the front is the better thing to wait for.
+  bool start(batch_type& next, std::size_t size) {
+    permit place = pool_.try_reserve();
+    if (place.status() == admission::full) {
+      if (started_ > 0 && is_finished(batches_.front())) {
+        return false;
+      }
+      place = await_place();
+    }
+    if (place) {
+      submit(std::move(place), next, size);
+      return true;
+    }
+    if (place.status() != admission::full) {
+      throw refusal(pool_.name(), place.status());
+    }
+    is_on_own_thread_ = true;  // Only the pool's own threads are told `full` when they ask to wait.
+    if (started_ > 0) {
+      return false;
+    }
+    run_here(next);
+    return true;
+  }
+
+  permit await_place() {
+    permit place;
+    if (const auto limit = patience(); limit.count() > 0) {
+      place = pool_.try_reserve(limit);
+    }
+    if (!place) {
+      control_.stop_watching();
+      place = pool_.try_reserve(std::stop_token());
+    }
+    return place;
+  }
+
+  // The one place where calls are made without a task.
+  void run_here(batch_type& next) {
+    next.is_started = true;
+    runner(function_, control_, next).run(next.size);
+  }
+
+  void submit(permit place, batch_type& next, std::size_t size) {
+    if constexpr (!indexable<Input>) {
+      const auto most = static_cast<std::size_t>(
+          std::min<std::uint64_t>({size, next.room, next.size + window_room(size)}));
+      if (next.size == 1 && most > 1 && &next == &batches_.back()) {
+        growing_count& growth = next.growth.emplace();
+        submit_task(std::move(place), next, most);
+        if (!reader_.grow(next, growth, most)) {
+          split(next_, next.size - 1);
+        }
+        return;
+      }
+    }
+    submit_task(std::move(place), next, next.size);
+  }
+
+  // A token costs an allocation, so a task takes one only if it has a use for it.
+  void submit_task(permit place, batch_type& next, std::size_t size) {
+    const auto run = [this, &next, size] { runner(function_, control_, next).run(size); };
+    if (maps_with_token<Function, Input> || size > 1) {
+      next.task = std::move(place).submit([this, run](const std::stop_token& pool_stop) {
+        const std::stop_callback forward(pool_stop, [this] { control_.request_stop(); });
+        run();
+      });
+    } else {
+      next.task = std::move(place).submit(run);
+    }
+    next.is_started = true;
+  }
+
+  static constexpr std::size_t between_looks = 64;  // In elements.
+
+  stream_control control_;
   thread_pool& pool_;
-  Input input_;
   const Function function_;
-  const std::size_t chosen_window_;
-  const on_failure rule_;
+  batch_reader<Input, Result> reader_;
 
-  // The number of the call whose exception is to be thrown. Relaxed: the reader learns of a call's
-  // writes, this one included, through the call's future.
-  std::atomic<std::uint64_t> failed_{none};
-  std::stop_source stop_;
+  batch_sizer sizer_;
+  stream_window window_;
+  std::size_t started_since_look_ = between_looks;
+  bool is_on_own_thread_ = false;  // As far as is known.
 
-  std::optional<std::ranges::iterator_t<Input>> position_;  // At the last element read.
-  std::uint64_t elements_read_ = 0;
-  bool input_ended_ = false;
-  std::exception_ptr input_error_;  // Its turn comes after the calls'.
+  batch_list batches_;  // A list, since tasks refer to its elements and remainders go in between.
+  typename batch_list::iterator next_ = batches_.end();  // The first that is not started.
+  std::size_t started_ = 0;                              // Those before `next_`.
+  std::exception_ptr start_error_;  // Its turn comes at the first batch that is not started.
 
-  std::deque<call> calls_;   // A deque, since tasks refer to its elements.
-  std::size_t started_ = 0;  // All of the calls, or all but the last.
-  std::size_t window_ = 1;
-  bool front_is_ready_ = false;
+  std::uint64_t consumed_ = 0;  // The elements of the batches that have been retired.
+  typename batch_type::slot* front_ = nullptr;
+  std::size_t ready_ = 0;  // The results from `front_` on, all in the first batch.
+  bool has_ended_ = false;
 };
 
 }  // namespace millrace::detail
