@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <millrace/detail/mapping.hpp>
-#include <millrace/detail/stream.hpp>
+#include <millrace/detail/map/mapping.hpp>
+#include <millrace/detail/map/stream.hpp>
 #include <millrace/thread_pool.hpp>
 
 namespace millrace {

@@ -3,10 +3,10 @@
 
 #include <gtest/gtest.h>
 
-#include <millrace/detail/batch_sizer.hpp>
-#include <millrace/detail/batch_timer.hpp>
-#include <millrace/detail/growing_count.hpp>
-#include <millrace/detail/stream_window.hpp>
+#include <millrace/detail/map/batch_sizer.hpp>
+#include <millrace/detail/map/batch_timer.hpp>
+#include <millrace/detail/map/growing_count.hpp>
+#include <millrace/detail/map/stream_window.hpp>
 
 namespace millrace::test {
 namespace {

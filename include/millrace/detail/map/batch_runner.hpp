@@ -11,11 +11,11 @@
 #include <thread>
 #include <utility>
 
-#include <millrace/detail/batch.hpp>
-#include <millrace/detail/batch_sizer.hpp>
-#include <millrace/detail/batch_timer.hpp>
-#include <millrace/detail/mapping.hpp>
-#include <millrace/detail/stream_control.hpp>
+#include <millrace/detail/map/batch.hpp>
+#include <millrace/detail/map/batch_sizer.hpp>
+#include <millrace/detail/map/batch_timer.hpp>
+#include <millrace/detail/map/mapping.hpp>
+#include <millrace/detail/map/stream_control.hpp>
 #include <millrace/detail/thread_exit.hpp>
 
 namespace millrace::detail {

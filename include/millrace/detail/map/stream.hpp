@@ -12,16 +12,16 @@
 #include <thread>
 #include <utility>
 
-#include <millrace/detail/batch.hpp>
-#include <millrace/detail/batch_reader.hpp>
-#include <millrace/detail/batch_runner.hpp>
-#include <millrace/detail/batch_sizer.hpp>
-#include <millrace/detail/batch_timer.hpp>
-#include <millrace/detail/indexable.hpp>
-#include <millrace/detail/mapping.hpp>
+#include <millrace/detail/map/batch.hpp>
+#include <millrace/detail/map/batch_reader.hpp>
+#include <millrace/detail/map/batch_runner.hpp>
+#include <millrace/detail/map/batch_sizer.hpp>
+#include <millrace/detail/map/batch_timer.hpp>
+#include <millrace/detail/map/indexable.hpp>
+#include <millrace/detail/map/mapping.hpp>
+#include <millrace/detail/map/stream_control.hpp>
+#include <millrace/detail/map/stream_window.hpp>
 #include <millrace/detail/refusal.hpp>
-#include <millrace/detail/stream_control.hpp>
-#include <millrace/detail/stream_window.hpp>
 #include <millrace/detail/thread_exit.hpp>
 #include <millrace/thread_pool.hpp>
 
@@ -312,6 +312,7 @@ class stream {
 
   // The one place where calls are made without a task.
   void run_here(batch_type& next) {
+    pool_access::await_start(pool_);
     next.is_started = true;
     runner(function_, control_, next).run(next.size);
   }

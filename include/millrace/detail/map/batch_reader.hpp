@@ -10,11 +10,11 @@
 #include <type_traits>
 #include <utility>
 
-#include <millrace/detail/batch.hpp>
-#include <millrace/detail/batch_sizer.hpp>
-#include <millrace/detail/batch_timer.hpp>
-#include <millrace/detail/indexable.hpp>
-#include <millrace/detail/stream_control.hpp>
+#include <millrace/detail/map/batch.hpp>
+#include <millrace/detail/map/batch_sizer.hpp>
+#include <millrace/detail/map/batch_timer.hpp>
+#include <millrace/detail/map/indexable.hpp>
+#include <millrace/detail/map/stream_control.hpp>
 #include <millrace/detail/thread_exit.hpp>
 
 namespace millrace::detail {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstddef>
 
-#include <millrace/detail/batch_sizer.hpp>
+#include <millrace/detail/map/batch_sizer.hpp>
 
 namespace millrace::detail {
 

@@ -11,10 +11,10 @@
 #include <type_traits>
 #include <variant>
 
-#include <millrace/detail/batch_sizer.hpp>
-#include <millrace/detail/growing_count.hpp>
-#include <millrace/detail/indexable.hpp>
-#include <millrace/detail/mapping.hpp>
+#include <millrace/detail/map/batch_sizer.hpp>
+#include <millrace/detail/map/growing_count.hpp>
+#include <millrace/detail/map/indexable.hpp>
+#include <millrace/detail/map/mapping.hpp>
 #include <millrace/future.hpp>
 
 namespace millrace::detail {
