@@ -21,7 +21,7 @@ constexpr std::size_t size_step = 64;
 constexpr std::size_t largest_block = port::checks_addresses ? 0 : 512;
 constexpr std::size_t size_classes = (largest_block / size_step) + 1;
 constexpr std::size_t batch_size = 16;
-constexpr std::size_t most_batches = 128;  // Twice the blocks that a default pool has in flight.
+constexpr std::size_t most_batches = 256;  // A full default pool has up to three blocks a task.
 
 struct block {
   block* next;
@@ -70,7 +70,8 @@ class alignas(port::isolation) depot {
 
 struct free_list {
   block* first = nullptr;
-  std::size_t size = 0;  // Less than two batches.
+  std::size_t size = 0;    // Less than a batch, between calls.
+  block* spare = nullptr;  // A whole batch, or null.
 };
 
 // It has no destructor, so it stays usable while the thread's other variables are destroyed.
@@ -88,6 +89,7 @@ constinit thread_local thread_cache own_cache;
     ~closer() {
       own_cache.state = thread_cache::closed;
       for (free_list& list : own_cache.lists) {
+        delete_all(list.spare);
         delete_all(std::exchange(list, {}).first);
       }
     }
@@ -99,13 +101,12 @@ constinit thread_local thread_cache own_cache;
   return own_cache.state == thread_cache::open;
 }
 
-block* split_off_batch(free_list& list) noexcept {
-  block* last = list.first;
-  for (std::size_t taken = 1; taken < batch_size; ++taken) {
-    last = last->next;
+// The next block was last used by another thread, or by this one a queueful ago.
+void prefetch(const block* next, std::size_t size) noexcept {
+  for (std::size_t offset = 0; next != nullptr && offset < size + size_step / 2;
+       offset += size_step) {
+    port::prefetch_for_writing(reinterpret_cast<const char*>(next) + offset);
   }
-  list.size -= batch_size;
-  return std::exchange(list.first, std::exchange(last->next, nullptr));
 }
 
 std::size_t class_of(std::size_t size) noexcept {
@@ -123,12 +124,15 @@ void* allocate_block(std::size_t size) {
   if (is_cached(size)) {
     free_list& list = own_cache.lists[size_class];
     if (list.first == nullptr) {
-      list.first = depots[size_class].take();
+      list.first =
+          list.spare != nullptr ? std::exchange(list.spare, nullptr) : depots[size_class].take();
       list.size = list.first != nullptr ? batch_size : 0;
     }
     if (list.first != nullptr) {
       --list.size;
-      return std::exchange(list.first, list.first->next);
+      block* const taken = std::exchange(list.first, list.first->next);
+      prefetch(list.first, size);
+      return taken;
     }
   }
   return ::operator new(size <= largest_block ? size_class * size_step : size);
@@ -141,8 +145,11 @@ void free_block(void* freed, std::size_t size) noexcept {
   }
   free_list& list = own_cache.lists[class_of(size)];
   list.first = ::new (freed) block{list.first};
-  if (++list.size == 2 * batch_size) {
-    depots[class_of(size)].put(split_off_batch(list));
+  if (++list.size == batch_size) {
+    list.size = 0;
+    if (block* const surplus = std::exchange(list.spare, std::exchange(list.first, nullptr))) {
+      depots[class_of(size)].put(surplus);
+    }
   }
 }
 

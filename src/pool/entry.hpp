@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
+#include <millrace/detail/task_factory.hpp>
 #include <millrace/task.hpp>
 
 #include "pool/intrusive_list.hpp"
@@ -34,11 +36,19 @@ struct entry {
   task_metadata metadata{};
 };
 
-/// An entry that the run queue can hold without allocating.
+/// A task that has a state, in a form that the run queue can hold without allocating.
 struct linked_entry : list_node<linked_entry> {
-  entry queued;
-  int priority = 0;
+  /// Moves the task to an empty one.
+  void take(task& into) noexcept { task_access::attach_state(into, work.release()); }
+  void take(entry& into) noexcept {
+    take(into.work);
+    into.metadata = metadata;
+  }
+
   bool was_set_aside = false;  ///< For its owner to read without the run queue's lock.
+  int priority = 0;
+  std::unique_ptr<future_state, future_state::task_releaser> work;
+  task_metadata metadata;
 };
 
 }  // namespace millrace::detail

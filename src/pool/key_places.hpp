@@ -11,7 +11,7 @@ namespace millrace::detail {
 
 struct key_place_releaser {
   pool_core* pool = nullptr;
-  void operator()(key_state* key) const noexcept;
+  [[gnu::noinline]] void operator()(key_state* key) const noexcept;
 };
 
 /// A place of a key that no task has yet. Like a reservation, it is never destroyed under the
@@ -36,6 +36,6 @@ void release_key_place(pool_core& pool, key_state& key) noexcept;
 void wait_for_key_place(pool_core& pool, key_state& key, waiter& request) noexcept;
 
 /// Moves a request that waits for its key to the wait queue, so that it can be refused there.
-void stop_waiting_for_key(pool_core& pool, waiter& request) noexcept;
+[[gnu::noinline]] void stop_waiting_for_key(pool_core& pool, waiter& request) noexcept;
 
 }  // namespace millrace::detail

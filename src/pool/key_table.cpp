@@ -1,7 +1,6 @@
 #include "pool/key_table.hpp"
 
 #include <algorithm>
-#include <new>
 
 namespace millrace::detail {
 
@@ -24,18 +23,15 @@ key_state& key_table::find_or_add(const task_key& name) {
   if (!recovering_.empty()) {
     forget_recovered(port::now());
   }
-  if (const auto found = keys_.find(name); found != keys_.end()) {
-    if (found->second.is_linked()) {
-      recovering_.erase(found->second);
-    }
-    return found->second;
+  const std::size_t hash = key_access::hash(name);
+  key_state* const found = keys_.find(hash, [&](const key_state& key) { return key.name == name; });
+  if (found == nullptr) {
+    return keys_.add(hash, std::make_unique<key_state>(name));
   }
-  task_key copy = name;
-  std::shared_ptr<const void> text = key_access::copy_text(copy);
-  auto& [stored_name, key] = *keys_.try_emplace(copy).first;
-  key.name = &stored_name;
-  key.name_text = std::move(text);
-  return key;
+  if (found->is_linked()) {
+    recovering_.erase(*found);
+  }
+  return *found;
 }
 
 // A key that has waiters is full, and so has places.
@@ -46,7 +42,7 @@ void key_table::forget_if_unused(key_state& key) noexcept {
   if (rate_ && !key.starts.is_full(port::now())) {
     recovering_.push_back(key);
   } else {
-    erase(key);
+    keys_.erase(key);
   }
 }
 
@@ -54,18 +50,7 @@ void key_table::forget_recovered(port::time_point now) noexcept {
   while (!recovering_.empty() && recovering_.first()->starts.is_full(now)) {
     key_state& recovered = *recovering_.first();
     recovering_.erase(recovered);
-    erase(recovered);
-  }
-}
-
-void key_table::erase(key_state& key) noexcept {
-  constexpr std::size_t buckets_always_kept = 4096;
-  keys_.erase(keys_.find(*key.name));
-  if (keys_.bucket_count() > buckets_always_kept + (16 * keys_.size())) {
-    try {
-      keys_.rehash(2 * keys_.size());
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the old buckets still work.
-    }
+    keys_.erase(recovered);
   }
 }
 

@@ -1,15 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
-#include <unordered_map>
-#include <utility>
 
 #include <millrace/detail/block_cache.hpp>
 #include <millrace/pool_options.hpp>
 #include <millrace/task_key.hpp>
 
+#include "pool/hash_table.hpp"
 #include "pool/intrusive_list.hpp"
 #include "pool/rate_limiter.hpp"
 #include "port/port.hpp"
@@ -20,11 +18,13 @@ struct scheduled_task;
 struct waiter;
 
 /// What a pool knows of one key. As a list_node, it is among the keys kept only for their rate.
-struct key_state : list_node<key_state> {
-  const task_key* name = nullptr;
-  std::shared_ptr<const void> name_text;  ///< Owns the text of a long name.
-  intrusive_list<scheduled_task> order;   ///< Those that are due, with no start recorded.
-  intrusive_list<waiter> waiters;         ///< For one of its places.
+struct key_state : block_allocated, list_node<key_state>, hash_node<key_state> {
+  explicit key_state(const task_key& given) : name(given) {}
+
+  task_key name;
+  const std::shared_ptr<const void> name_text = key_access::copy_text(name);
+  intrusive_list<scheduled_task> order;  ///< Those that are due, with no start recorded.
+  intrusive_list<waiter> waiters;        ///< For one of its places.
   std::size_t places = 0;
   std::size_t running = 0;  ///< Recorded starts that have not ended.
   std::size_t blocked = 0;  ///< Running tasks whose threads wait for another task of the pool.
@@ -50,7 +50,7 @@ class key_table {
   /// The caller must give the key a use, or call forget_if_unused.
   key_state& find_or_add(const task_key& name);
   void forget_if_unused(key_state& key) noexcept;
-  void forget_recovered(port::time_point now) noexcept;
+  [[gnu::noinline]] void forget_recovered(port::time_point now) noexcept;
 
   [[nodiscard]] bool is_full(const key_state& key) const noexcept { return key.places >= places_; }
 
@@ -62,21 +62,11 @@ class key_table {
   /// `visit` must not add or forget a key.
   template <class Visit>
   void for_each(Visit visit) {
-    for (auto& [name, key] : keys_) {
-      visit(key);
-    }
+    keys_.for_each(visit);
   }
 
  private:
-  struct hasher {
-    std::size_t operator()(const task_key& name) const noexcept { return key_access::hash(name); }
-  };
-
-  void erase(key_state& key) noexcept;
-
-  std::unordered_map<task_key, key_state, hasher, std::equal_to<>,
-                     block_allocator<std::pair<const task_key, key_state>>>
-      keys_;
+  hash_table<key_state> keys_;
   intrusive_list<key_state> recovering_;  // In the order in which they fell out of use.
   std::size_t concurrency_ = 1;
   std::size_t places_ = unbounded;

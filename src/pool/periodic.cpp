@@ -16,11 +16,11 @@ namespace millrace {
 namespace detail {
 namespace {
 
-future_state* build_run(pool_core& pool, periodic_state& series, task& empty) {
+// Returns the task's reference to its state.
+future_state* build_run(pool_core& pool, periodic_state& series) {
   task call([callable = series.callable](const std::stop_token& stop) { callable->run(stop); });
   auto* const run = new posted_state(std::move(call), pool.runner, {.takes_token = true});
   series.last_run.reset(run);
-  task_access::attach_state(empty, run);
   return run;
 }
 
@@ -42,7 +42,7 @@ bool schedule_next_run(pool_core& pool, const scheduled_task& ended) {
   next->series = ended.series;
   next->key = ended.key;
   next->due = next_tick(ended.due, series.period, port::now());
-  build_run(pool, series, next->held.queued.work);
+  next->held.work.reset(build_run(pool, series));
   return schedule(pool, *next.release(), series.options);
 }
 
@@ -58,7 +58,8 @@ periodic::periodic(std::shared_ptr<detail::pool_core> pool, interval period,
       detail::periodic_state{nullptr, period, {options.weight, options.priority}});
   const auto build_first_run = [&](task& empty) {
     series->callable = make_callable();
-    return detail::build_run(*pool, *series, empty);
+    detail::task_access::attach_state(empty, detail::build_run(*pool, *series));
+    return series->last_run.get();
   };
   detail::wait_result given = reserve_by_policy(usable(pool), options);
   if (!commit_scheduled(*pool, {std::move(given.place), std::move(given.key)},

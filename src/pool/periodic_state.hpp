@@ -23,6 +23,6 @@ struct periodic_state {
 
 /// Has the next run take over the places of one that has ended. False if there is to be none.
 /// Requires the pool's lock.
-[[nodiscard]] bool schedule_next_run(pool_core& pool, const scheduled_task& ended);
+[[nodiscard, gnu::noinline]] bool schedule_next_run(pool_core& pool, const scheduled_task& ended);
 
 }  // namespace millrace::detail

@@ -63,10 +63,10 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   /// Starts the threads that the options call for at once.
   void start(pool_lock& lock) { prestart(lock, limits_); }
   /// Both throw if the system refuses. The timer thread starts once, and stays.
-  void start_worker(pool_lock& lock);
+  [[gnu::noinline]] void start_worker(pool_lock& lock);
   void start_timer(pool_lock& lock);
   /// Sees to it that somebody comes for what is queued.
-  void ensure_workers(pool_lock& lock) noexcept;
+  [[gnu::noinline]] void ensure_workers(pool_lock& lock) noexcept;
   void wake_worker(pool_lock& lock) noexcept;
   /// Stops counting the calling worker, unless the pool needs it.
   bool try_retire(pool_lock& lock) noexcept;
@@ -83,13 +83,13 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
  private:
   friend pool_lock;
 
-  void publish_state(pool_lock& lock) noexcept;
+  [[gnu::noinline]] void publish_state(pool_lock& lock) noexcept;
   void prestart(pool_lock& lock, const limits& wanted);
   [[nodiscard]] bool needs_worker(pool_lock& lock) noexcept;
   [[nodiscard]] bool is_idle() const noexcept;
   worker_set::thread_main thread_that_runs(std::function<void()> body);
   bool start_helper(strand& callbacks) noexcept;
-  void run_callbacks(strand& callbacks) noexcept;
+  [[gnu::noinline]] void run_callbacks(strand& callbacks) noexcept;
   void require_other_thread(const char* operation) const;
 
   const std::uint32_t forks_at_birth_;

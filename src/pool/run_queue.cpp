@@ -55,18 +55,28 @@ void run_queue::skip() noexcept {
 
 void run_queue::push_accepted(linked_entry& added, std::vector<task>& tombstones) noexcept {
   ticket claimed{0, true};
-  if (has_own_order_ || !try_claim_slot(claimed.position, cursors::ring_closed)) {
+  if (has_own_order_ || !try_claim_slot(claimed.position, cursors::ring_closed)) [[unlikely]] {
     claimed = claim(0).value_or(claimed);
   }
-  if (claimed.in_ring) {
-    move_to_slot(claimed.position, added.queued);
-    return;
+  if (claimed.in_ring) [[likely]] {
+    added.take(task_at(claimed));
+    publish(claimed, added.metadata);
+  } else {
+    push_or_set_aside(added, tombstones);
   }
+}
+
+void run_queue::push_or_set_aside(linked_entry& added, std::vector<task>& tombstones) noexcept {
   const std::scoped_lock lock(mutex_);
   const std::size_t before = tombstones.size();
+  future_state* const state = added.work.get();
+  task work;
+  added.take(work);
   try {
-    backlog_.push(added.queued.work, added.queued.metadata, added.priority, tombstones);
+    backlog_.push(work, added.metadata, added.priority, tombstones);
   } catch (...) {
+    task_access::detach_state(work);
+    added.work.reset(state);
     added.was_set_aside = true;
     set_aside_.push_back(added);
   }
@@ -109,7 +119,7 @@ bool run_queue::pop_set_aside(entry& into) noexcept {
   linked_entry* const first = set_aside_.first();
   if (first != nullptr) {
     set_aside_.erase(*first);
-    into = std::move(first->queued);
+    first->take(into);
     update_backlog_state(1);
   }
   return first != nullptr;
@@ -188,11 +198,6 @@ bool run_queue::try_claim_slot(std::uint32_t& position, std::uint32_t stop_flags
   return false;
 }
 
-void run_queue::move_to_slot(std::uint32_t position, entry& moved) noexcept {
-  task_access::emplace(ring_.task_at(position), std::move(moved.work));
-  ring_.publish(position, moved.metadata);
-}
-
 void run_queue::add_unpositioned(std::uint32_t tickets) noexcept {
   unpositioned_.store(unpositioned_.load(std::memory_order_relaxed) + tickets,
                       std::memory_order_release);
@@ -204,7 +209,8 @@ void run_queue::refill_ring() noexcept {
        !has_own_order_ && !backlog_.empty() && try_claim_slot(position, 0); ++moved) {
     entry next;
     backlog_.pop_next(next);
-    move_to_slot(position, next);
+    ring_.task_at(position) = std::move(next.work);
+    ring_.publish(position, next.metadata);
   }
   if (moved > 0) {
     backlog_tickets_ -= moved;

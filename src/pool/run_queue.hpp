@@ -136,8 +136,9 @@ class run_queue {
 
   [[gnu::noinline]] bool pop_from_backlog(entry& into, std::uint32_t stop_flags) noexcept;
   bool try_claim_slot(std::uint32_t& position, std::uint32_t stop_flags) noexcept;
-  void move_to_slot(std::uint32_t position, entry& moved) noexcept;
-  void erase_set_aside(linked_entry& removed) noexcept;
+  [[gnu::noinline]] void push_or_set_aside(linked_entry& added,
+                                           std::vector<task>& tombstones) noexcept;
+  [[gnu::noinline]] void erase_set_aside(linked_entry& removed) noexcept;
   // These require mutex_.
   void add_unpositioned(std::uint32_t tickets) noexcept;
   bool pop_set_aside(entry& into) noexcept;

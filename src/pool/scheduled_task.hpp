@@ -37,8 +37,8 @@ struct scheduled_task : block_allocated, list_node<scheduled_task>, timer_node {
   struct age_node : list_node<age_node> {
     explicit age_node(scheduled_task& of) noexcept : owner(of) {}
 
-    scheduled_task& owner;
     std::uint32_t arrival = 0;  ///< run_queue::arrivals, as it became due.
+    scheduled_task& owner;
   };
 
   /// Whether it has a place but no ticket for the run queue.

@@ -89,11 +89,7 @@ void scheduler::remove(scheduled_task& removed) noexcept {
   }
 }
 
-void scheduler::release_due() noexcept {
-  if (next_due() == port::never) {
-    return;
-  }
-  const port::time_point now = port::now();
+void scheduler::release_due(port::time_point now) noexcept {
   while (scheduled_task* const first = rate_waits_.pop_due(now)) {
     release(*first);
   }
@@ -200,7 +196,7 @@ bool scheduler::take_waiting(entry& into) noexcept {
   }
   next = next != nullptr ? next : delays_.pop_due(port::never);
   if (next != nullptr) {
-    into = std::move(next->held.queued);
+    next->held.take(into);
   }
   return next != nullptr;
 }

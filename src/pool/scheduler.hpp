@@ -65,7 +65,11 @@ class scheduler {
   [[nodiscard]] port::time_point next_due() const noexcept {
     return is_stopped_ ? port::never : std::min(delays_.next_due(), rate_waits_.next_due());
   }
-  void release_due() noexcept;
+  void release_due() noexcept {
+    if (next_due() != port::never) {
+      release_due(port::now());
+    }
+  }
 
   /// When the pool's rate lets the next task start.
   [[nodiscard]] port::time_point opens_at() const noexcept { return starts_.opens_at(rate_); }
@@ -100,6 +104,7 @@ class scheduler {
  private:
   using stages = scheduled_task::stages;
 
+  [[gnu::noinline]] void release_due(port::time_point now) noexcept;
   void make_due(scheduled_task& due) noexcept;
   void release_first(key_state& key) noexcept;
   void release(scheduled_task& ready) noexcept;
@@ -112,11 +117,11 @@ class scheduler {
 
   start_rate rate_;
   rate_limiter starts_;
+  std::size_t records_ = 0;  // Those with a place. Each timer queue has room for them all.
   timer_queue<scheduled_task> delays_;
   timer_queue<scheduled_task> rate_waits_;
   intrusive_list<scheduled_task::age_node> by_age_;  // Those that are due, with no start recorded.
 
-  std::size_t records_ = 0;  // Those with a place. Each timer queue has room for them all.
   std::size_t waiting_ = 0;
   std::size_t periodic_waiting_ = 0;
 

@@ -1,6 +1,6 @@
 #include "pool/scheduling.hpp"
 
-#include <algorithm>
+#include <cstdint>
 #include <exception>
 #include <tuple>
 #include <utility>
@@ -40,18 +40,29 @@ namespace {
   places = {};
 }
 
-void build_with_state(pool_core& pool, task& work, task_factory factory) {
+// Returns the task's reference to its state.
+future_state* build_with_state(pool_core& pool, task_factory factory) {
+  task work;
   factory.build_into(work);
-  if (task_access::state_of(work) == nullptr) {
-    task_access::attach_state(
-        work, new posted_state(std::move(work), pool.runner, {.has_future = false}));
+  if (future_state* const state = task_access::state_of(work)) {
+    task_access::detach_state(work);
+    return state;
   }
+  return new posted_state(std::move(work), pool.runner, {.has_future = false});
+}
+
+[[gnu::noinline]] void discard_after_shutdown(pool_core& pool, pool_lock& lock) noexcept {
+  const auto alive = pool.shared_from_this();
+  const call_scope scope(&pool);
+  lock.unlock();
+  discard_not_due(pool);
 }
 
 }  // namespace
 
-bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
-                      const task_options& options, std::shared_ptr<periodic_state> series) {
+[[gnu::flatten]] bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
+                                       const task_options& options,
+                                       std::shared_ptr<periodic_state> series) {
   const bool is_delayed = options.delay != interval{};
   pool.scheduled.begin_arrival();
   scope_exit unless_accepted([&] { abandon_arrival(pool, places); });
@@ -62,7 +73,7 @@ bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
   }
   std::unique_ptr<scheduled_task> added(new scheduled_task);
   added->series = std::move(series);
-  build_with_state(pool, added->held.queued.work, factory);
+  added->held.work.reset(build_with_state(pool, factory));
 
   pool_lock lock(pool);
   pool.scheduled.reserve();
@@ -86,24 +97,26 @@ bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
   pool.ensure_workers(lock);
 
   if (is_delayed && !pool.life.is_running()) {  // The shutdown came while it was being built.
-    const auto alive = pool.shared_from_this();
-    const call_scope scope(&pool);
-    lock.unlock();
-    discard_not_due(pool);
+    discard_after_shutdown(pool, lock);
   }
   return true;
 }
 
 bool schedule(pool_core& pool, scheduled_task& added, queue_options options) noexcept {
-  entry& queued = added.held.queued;
+  task_metadata& metadata = added.held.metadata;
+  if (const std::uint32_t serial = pool.scheduled.next_serial(); pool.runner.is_timed(serial)) {
+    metadata = pool.runner.describe(serial, options.weight);
+  }
+  metadata.weight = options.weight;
+  metadata.is_scheduled = true;
+  if (added.due != port::time_point{}) {
+    metadata.accepted = added.due;
+    metadata.can_expire = metadata.can_expire && added.due != port::never;
+  }
   added.held.priority = options.priority;
-  queued.metadata = pool.runner.describe(pool.scheduled.next_serial(), options.weight);
-  queued.metadata.is_scheduled = true;
-  queued.metadata.accepted = std::max(queued.metadata.accepted, added.due);
-  queued.metadata.can_expire &= added.due != port::never;
 
-  future_state* const state = task_access::state_of(queued.work);
-  if (!state->mark_scheduled(pool, options.weight, pool.runner.expiry_of(queued.metadata), added)) {
+  future_state* const state = added.held.work.get();
+  if (!state->mark_scheduled(pool, options.weight, pool.runner.expiry_of(metadata), added)) {
     return false;
   }
   added.state.reset(state);

@@ -27,7 +27,8 @@ struct task_places {
 [[nodiscard]] bool schedule(pool_core& pool, scheduled_task& added, queue_options options) noexcept;
 
 /// Tells the scheduler, and all who depend on it, of a start. Requires the pool's lock.
-void record_start(pool_core& pool, pool_lock& lock, scheduled_task& started) noexcept;
+[[gnu::noinline]] void record_start(pool_core& pool, pool_lock& lock,
+                                    scheduled_task& started) noexcept;
 
 /// Who is to run the task that a key lets go when another ends.
 enum class successor { any_worker, this_worker };

@@ -87,7 +87,7 @@ class alignas(port::isolation) worker {
                : run_claimed(next, [&] { return pool_.runner.run_timed(next); }, complete_plain);
   }
 
-  bool run_scheduled(claimed_task next) {
+  [[gnu::noinline, gnu::flatten, gnu::hot]] bool run_scheduled(claimed_task next) {
     scheduled_task& record = *next.state->record();
     if (record.key != nullptr && pool_.scheduled.records_starts()) {
       pool_lock lock(pool_);

@@ -51,6 +51,9 @@ class future_state : public block_allocated {
   struct future_releaser {
     void operator()(future_state* state) const noexcept { state->release(held_by_future); }
   };
+  struct task_releaser {
+    void operator()(future_state* state) const noexcept { state->release_from_task(); }
+  };
   struct scheduler_releaser {
     void operator()(future_state* state) const noexcept { state->release(held_by_scheduler); }
   };
