@@ -11,8 +11,9 @@ namespace millrace {
 ///
 /// From a thread of its own it moves the pool's max_threads between the core_threads and the
 /// max_threads that it found, and the pool's places move with it. It experiments only while the
-/// threads are busy. The pool must outlive it. Leave the pool's thread limits to it meanwhile; the
-/// other limits may still be resized.
+/// threads are busy, and adds none that keys, rates or delays would leave idle. The pool must
+/// outlive it. Leave the pool's thread limits to it meanwhile; the other limits may still be
+/// resized.
 ///
 /// Thread safety: it has no members to call. A pool takes one at a time.
 class adaptive_threads {

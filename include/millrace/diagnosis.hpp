@@ -18,11 +18,15 @@ enum class bottleneck {
   cpu,         ///< No CPU is left for more threads to use.
   threads,     ///< More threads would help.
   downstream,  ///< Tasks queue for something outside the pool, so more threads would only wait.
+  key,         ///< Tasks wait for others of their key, or for one of its places.
+  rate,        ///< Tasks start as fast as the pool's rate, or their key's, allows.
+  time,        ///< The pool's tasks are not due yet.
 };
 
 struct diagnosis {
   bottleneck limit = bottleneck::unknown;
-  /// About how many threads would do, if they are the limit; otherwise 0.
+  /// About how many threads would do, if they are the limit; otherwise 0. It is never more than
+  /// the pool's keys and rates could keep busy.
   std::size_t suggested_threads = 0;
   /// The verdict and its evidence, for people to read. Its wording may change between releases.
   std::string sentence{};
@@ -51,7 +55,8 @@ class load_monitor {
   load_monitor(const load_monitor&) = delete;
   load_monitor& operator=(const load_monitor&) = delete;
 
-  /// Judges the window that ends now, as far as the monitor has seen it.
+  /// Judges the window that ends now, as far as the monitor has seen it. A change of `rate` or
+  /// `per_key` starts the window afresh.
   [[nodiscard]] diagnosis diagnose() const;
 
  private:

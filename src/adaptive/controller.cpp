@@ -125,7 +125,7 @@ void begin_trial_when_ready(controller& state) {
     return;
   }
   const std::size_t size = next_size(state);
-  if (size == state.home) {
+  if (size == state.home || (size > state.home && state.held >= 0.25)) {
     plan_after_failure(state);
   } else if (error(state, state.at_home) <= 0.25 * std::abs(distance(state.home, size)) ||
              state.at_home.batches >= full_rest) {
@@ -176,10 +176,11 @@ controller advance(controller state, const period& latest) {
   if (state.gathering.length < shortest_batch) {
     return state;
   }
-  // Without enough work, throughput is the producer's and says nothing about the size.
+  // Without enough work, throughput is the producer's and says nothing about the size. Threads that
+  // a key or a rate leaves idle do say something of a trial: that it went too far.
   const period load = state.gathering;
   const bool busy = std::max(load.occupied_time, load.run_time) >= 0.7 * load.thread_time;
-  if (!busy) {
+  if (!busy && (state.threads <= state.home || !load.is_held())) {
     state.gathering = {};
     state.last_batch = {};
     state.unsettled = true;
@@ -189,6 +190,7 @@ controller advance(controller state, const period& latest) {
     return state;
   }
   state.gathering = {};
+  state.held = (state.held + (load.is_held() ? 1 : 0)) / 2;
   if (std::exchange(state.unsettled, false)) {
     return state;
   }

@@ -36,6 +36,8 @@ struct controller {
   bool other_way_next = true;
   /// Rests since home last moved.
   unsigned rests = 0;
+  /// The share of recent batches in which keys, rates or delays had no work for another thread.
+  double held = 0;
 
   period gathering{};     ///< The batch that is not yet complete.
   bool unsettled = true;  ///< That batch has tasks from another size, and will not count.

@@ -16,6 +16,17 @@
 #include "adaptive/verdict.hpp"
 
 namespace millrace {
+namespace {
+
+bool same_rates_and_key_limits(const pool_stats& a, const pool_stats& b) {
+  const auto same = [](const rate_limit& x, const rate_limit& y) {
+    return x.starts == y.starts && x.per == y.per && x.burst == y.burst;
+  };
+  return same(a.rate, b.rate) && same(a.per_key.rate, b.per_key.rate) &&
+         a.per_key.concurrency == b.per_key.concurrency && a.per_key.places == b.per_key.places;
+}
+
+}  // namespace
 
 class load_monitor::recorder {
  public:
@@ -71,7 +82,12 @@ class load_monitor::recorder {
     constexpr int entries_in_window = 16;
     constexpr std::size_t most_entries = 1024;
 
-    const pool_stats before = std::exchange(latest_, read_pool());
+    pool_stats before = std::exchange(latest_, read_pool());
+    if (!same_rates_and_key_limits(before, latest_)) {
+      // What the old limits held back says nothing about the new ones.
+      history_.clear();
+      before = latest_;
+    }
     const std::size_t size = before.max_threads == latest_.max_threads ? before.max_threads : 0;
     const std::chrono::nanoseconds window = options_.window.length();
     if (history_.empty() || history_.back().what.size != size ||

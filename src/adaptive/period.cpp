@@ -3,19 +3,40 @@
 #include <algorithm>
 
 namespace millrace::adaptive {
+namespace {
+
+// A rate may count a task as its own while the threads are all busy too.
+bool wants_a_thread(const pool_stats& now) {
+  return startable(now) > 0 || (starts_a_second(now.rate) && due(now) > now.waiting_for_key &&
+                                now.running >= now.threads);
+}
+
+// With little or no queue, a few timers take the places that would have fed threads. More threads
+// bring more places, so those threads are not spare.
+std::size_t threads_lost_to_timers(const pool_stats& now) {
+  const bool lost = is_full(now) && now.delayed > now.queue_capacity && now.delayed <= now.running;
+  return lost ? now.delayed - now.queue_capacity : 0;
+}
+
+}  // namespace
 
 period period::between(const pool_stats& before, const pool_stats& after) {
   const auto rise = [&](auto field) {
     return static_cast<double>(after.*field) - static_cast<double>(before.*field);
   };
   // A pool that queues before it grows works with the threads it has.
-  const bool stays_small =
-      before.queued > 0 && after.queued > 0 && before.threads == after.threads && after.threads > 0;
+  const bool stays_small = wants_a_thread(before) && wants_a_thread(after) &&
+                           before.threads == after.threads && after.threads > 0;
   const std::size_t usable = stays_small ? after.threads : after.max_threads;
   const auto occupied = [usable](const pool_stats& then) {
-    return static_cast<double>(std::min(then.running + then.queued, usable));
+    return static_cast<double>(
+        std::min(then.running + startable(then) + threads_lost_to_timers(then), usable));
   };
   const double length = to_seconds(after.uptime - before.uptime);
+  const double turned_away = rise(&pool_stats::refused) + rise(&pool_stats::dropped) +
+                             rise(&pool_stats::diverted) + rise(&pool_stats::ran_in_caller);
+  holds held = holds::at(before, usable, turned_away > 0, length / 2);
+  held += holds::at(after, usable, turned_away > 0, length / 2);
   return {
       .length = length,
       .thread_time = length * static_cast<double>(usable),
@@ -25,10 +46,10 @@ period period::between(const pool_stats& before, const pool_stats& after) {
       .queue_time = to_seconds(after.queue_wait.total - before.queue_wait.total),
       .blocked_time = to_seconds(after.blocked_time - before.blocked_time),
       .finished = rise(&pool_stats::completed) - rise(&pool_stats::ran_in_caller),
-      .unserved = rise(&pool_stats::refused) + rise(&pool_stats::dropped) +
-                  rise(&pool_stats::expired) + rise(&pool_stats::diverted) +
-                  rise(&pool_stats::ran_in_caller) + rise(&pool_stats::queued),
+      .unserved = turned_away + rise(&pool_stats::expired) + static_cast<double>(due(after)) -
+                  static_cast<double>(due(before)),
       .running_growth = rise(&pool_stats::running),
+      .held = held,
   };
 }
 
@@ -39,6 +60,7 @@ period& period::operator+=(const period& next) {
         &period::unserved, &period::running_growth}) {
     this->*field += next.*field;
   }
+  held += next.held;
   return *this;
 }
 
@@ -48,6 +70,18 @@ double period::utilisation() const {
   // Run times miss the waits for a CPU between tasks. Snapshots see them, given enough snapshots.
   const double seen = length >= 0.5 ? occupied_time : 0;
   return thread_time > 0 ? std::min(std::max(worked, seen) / thread_time, 1.0) : 0;
+}
+
+bool period::is_at_pool_rate() const {
+  return held.pool_starts > 0 && start_rate() * length >= near_a_rate * held.pool_starts;
+}
+
+bool period::is_held() const {
+  const bool by_rate = held.by_rate >= length / 2 && utilisation() < kept_busy;
+  const double share_of_key_rates = held.key_starts > 0 ? finished / held.key_starts : 0;
+  const bool at_key_rates = held.backed_up >= length / 2 && share_of_key_rates >= near_a_rate &&
+                            share_of_key_rates <= past_a_rate;
+  return is_at_pool_rate() || at_key_rates || by_rate || held.by_key + held.by_time >= length / 2;
 }
 
 }  // namespace millrace::adaptive

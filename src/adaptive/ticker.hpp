@@ -9,13 +9,15 @@
 
 #include <millrace/pool_stats.hpp>
 
+#include "adaptive/holds.hpp"
 #include "port/port.hpp"
 
 namespace millrace::adaptive {
 
-/// Whether a pool had any work from one snapshot to the next.
+/// Whether a pool had any work from one snapshot to the next. A task that is not due is none.
 inline bool was_active(const pool_stats& before, const pool_stats& after) {
-  return after.offered != before.offered || before.running + before.queued > 0;
+  return after.offered != before.offered || after.completed != before.completed ||
+         before.running + due(before) + after.running + due(after) > 0;
 }
 
 /// Starts a thread that calls `look` every `pace`, and less often while it returns false, which

@@ -1,5 +1,6 @@
 // From evidence to a diagnosis. The questions come in order of how directly they can be measured:
-// is the CPU used up, are the threads, and if so, would more of them work or only wait?
+// do keys, rates or delays hold tasks back, is the CPU used up, are the threads, and if so, would
+// more of them work or only wait?
 
 #include "adaptive/verdict.hpp"
 
@@ -11,40 +12,11 @@
 #include <string>
 #include <utility>
 
+#include "adaptive/hold_verdict.hpp"
+#include "adaptive/wording.hpp"
+
 namespace millrace::adaptive {
 namespace {
-
-// Threads that work this share of their time are kept busy; under `mostly_idle`, they are not.
-constexpr double kept_busy = 0.8;
-constexpr double mostly_idle = 0.6;
-
-std::string whole(double value) {
-  return std::to_string(std::llround(value));
-}
-
-// One decimal for small values.
-std::string rounded(double value) {
-  const long long tenths = std::llround(value * 10);
-  return tenths >= 100 || tenths % 10 == 0
-             ? whole(value)
-             : std::to_string(tenths / 10) + "." + std::to_string(tenths % 10);
-}
-
-std::string percent(double share) {
-  return whole(100 * share) + "%";
-}
-
-std::string timespan(double seconds) {
-  if (seconds >= 1) {
-    return rounded(seconds) + " s";
-  }
-  return seconds >= 1e-3 ? rounded(seconds * 1e3) + " ms" : rounded(seconds * 1e6) + " µs";
-}
-
-std::string count_of(double number, const std::string& noun) {
-  const std::string figure = rounded(number);
-  return figure + " " + noun + (figure == "1" ? "" : "s");
-}
 
 diagnosis cannot_tell(const std::string& why) {
   return {bottleneck::unknown, 0, "Can't tell what the limit is: " + why + "."};
@@ -71,6 +43,11 @@ class inquiry {
     if (all_.length <= 0 || !has_enough_tasks()) {
       return cannot_tell("only " + count_of(all_.finished, "task") + " finished in " +
                          timespan(all_.length));
+    }
+    if (auto verdict = ask_holds(all_, seen_.latest)) {
+      // More keys would find no CPU to run on.
+      const bool cpu_comes_first = verdict->limit == bottleneck::key && cpus_used() >= 0.85 * cpus_;
+      return cpu_comes_first ? blame_cpu(usage_clause()) : *verdict;
     }
     if (auto verdict = ask_cpu()) {
       return *verdict;
@@ -108,9 +85,12 @@ class inquiry {
            percent(all_.utilisation()) + " of the time";
   }
 
+  [[nodiscard]] std::string usage_clause() const {
+    return "tasks used " + rounded(cpus_used()) + " of " + count_of(cpus_, "CPU");
+  }
+
   [[nodiscard]] std::optional<diagnosis> ask_cpu() const {
-    const std::string usage =
-        "tasks used " + rounded(cpus_used()) + " of " + count_of(cpus_, "CPU");
+    const std::string usage = usage_clause();
     const bool machine_is_full = seen_.idle_cpus && *seen_.idle_cpus < 0.1 * cpus_;
     const bool each_thread_has_a_cpu = computing() >= 0.8 && threads() < cpus_;
     // Not nearer to all, since a quota of 1.5 CPUs counts as 2.
@@ -251,15 +231,22 @@ class inquiry {
                        "another number of threads can show whether they wait for each other");
   }
 
-  // Enough threads for the demand, as far as the CPUs can carry them. A producer that is held back
-  // hides its demand, and nothing is known of a downstream far past the load that it has seen.
+  // Enough threads for the demand, as far as the CPUs, the keys and the rates can use them. A
+  // producer that is held back hides its demand, and nothing is known of a downstream far past the
+  // load that it has seen.
   [[nodiscard]] diagnosis blame_threads(const std::string& why, double largest_tried = 0) const {
     const double known = std::max(std::round(threads()), largest_tried);
     const double demand =
         (1 + std::max(0.0, all_.unserved / all_.finished)) / std::max(1 - blocked(), 1e-3);
     const double for_demand = demand > 1.1 ? demand * all_.run_time / all_.length : HUGE_VAL;
     const double for_cpus = computing() > 0 ? cpus_ / computing() : HUGE_VAL;
-    const double wanted = std::max(known + 1, std::round(std::min(for_demand, for_cpus)));
+    double wanted = std::max(known + 1, std::round(std::min(for_demand, for_cpus)));
+    if (const auto most = thread_ceiling(all_, seen_.latest)) {
+      if (most->threads <= std::round(threads())) {
+        return most->once_reached;
+      }
+      wanted = std::min(wanted, most->threads);
+    }
     const double suggested = std::min(wanted, 4 * known);
     return {bottleneck::threads, static_cast<std::size_t>(suggested),
             "The threads are the limit, and about " + whole(suggested) +

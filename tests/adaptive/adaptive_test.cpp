@@ -1,6 +1,7 @@
 // The monitor and the controller on live pools. A busy machine can only delay the right answer, so
 // each test waits for it. Tasks that sleep here are the workload, not a way of waiting.
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
 #include <stdexcept>
@@ -26,6 +27,18 @@ template <class Work>
 std::jthread flood(thread_pool& pool, Work work) {
   return std::jthread([&pool, work](const std::stop_token& stop) {
     while (pool.try_post(work, stop) == admission::accepted) {
+    }
+  });
+}
+
+/// The same with tasks that wait for `length`, for each of `keys` in turn.
+std::jthread flood_keys(thread_pool& pool, unsigned keys, std::chrono::milliseconds length = 20ms,
+                        interval delay = {}) {
+  return std::jthread([&pool, keys, length, delay](const std::stop_token& stop) {
+    const auto work = [length] { std::this_thread::sleep_for(length); };
+    for (unsigned posted = 0; pool.try_post(work, stop, {.key = posted % keys, .delay = delay}) ==
+                              admission::accepted;) {
+      ++posted;
     }
   });
 }
@@ -119,6 +132,60 @@ TEST(load_monitor_timing, needs_two_sizes_to_blame_a_database_whose_times_vary) 
   EXPECT_EQ(monitor.diagnose().limit, bottleneck::unknown);
   pool.resize({.max_threads = 12});
   EXPECT_TRUE(comes_to(monitor, bottleneck::downstream));
+}
+
+TEST(load_monitor_timing, blames_four_keys_that_keep_four_threads_busy) {
+  thread_pool pool({.max_threads = 4, .queue_capacity = 32});
+  const load_monitor monitor(pool, {.window = 1s});
+  const auto producer = flood_keys(pool, 4);
+  EXPECT_TRUE(comes_to(monitor, bottleneck::key));
+}
+
+TEST(load_monitor_timing, blames_a_rate_until_it_is_lifted) {
+  thread_pool pool({.max_threads = 4, .queue_capacity = 8, .rate = {.starts = 20}});
+  const load_monitor monitor(pool);
+  const auto producer = flood(pool, [] { std::this_thread::sleep_for(100ms); });
+  EXPECT_TRUE(comes_to(monitor, bottleneck::rate));
+  pool.resize({.rate = {.starts = unbounded}});
+  EXPECT_NE(monitor.diagnose().limit, bottleneck::rate);
+  EXPECT_TRUE(comes_to(monitor, bottleneck::threads));
+}
+
+TEST(load_monitor_timing, blames_the_rate_of_each_key) {
+  thread_pool pool({.max_threads = 4, .queue_capacity = 8, .per_key = {.rate = {.starts = 10}}});
+  const load_monitor monitor(pool, {.window = 1s});
+  const auto producer = flood_keys(pool, 3);
+  EXPECT_TRUE(comes_to(monitor, bottleneck::rate));
+}
+
+TEST(load_monitor_timing, blames_time_when_delayed_tasks_fill_the_pool) {
+  thread_pool pool({.max_threads = 4, .queue_capacity = 16});
+  const load_monitor monitor(pool);
+  const auto producer = flood_keys(pool, 1000, 0ms, 1h);
+  EXPECT_TRUE(comes_to(monitor, bottleneck::time));
+}
+
+TEST(load_monitor_timing, blames_the_threads_beside_a_timer_a_generous_rate_and_many_keys) {
+  thread_pool pool({.max_threads = 3, .queue_capacity = 8, .rate = {.starts = 1000}});
+  const load_monitor monitor(pool, {.window = 1s});
+  pool.post([] {}, {.delay = 1h});
+  const auto producer = flood_keys(pool, 1000, 100ms);
+  EXPECT_TRUE(comes_to(monitor, bottleneck::threads));
+}
+
+TEST(adaptive_threads_timing, does_not_grow_a_pool_that_has_a_thread_for_each_key) {
+  const auto keys = static_cast<unsigned>(std::min<std::size_t>(available_cpus(), 8));
+  thread_pool pool({.core_threads = 1, .max_threads = 4096, .queue_capacity = 32});
+  const auto producer = flood_keys(pool, keys);
+  const adaptive_threads sizer(pool);
+  std::size_t largest = 0;
+  EXPECT_TRUE(eventually([&] {
+    const pool_stats now = pool.stats();
+    largest = std::max(largest, now.max_threads);
+    return now.completed >= 60 * std::uint64_t{keys};
+  }));
+  EXPECT_LE(largest, available_cpus());
+  pool.shutdown_now();
 }
 
 TEST(adaptive_threads, needs_room_between_core_and_max) {
