@@ -2,6 +2,7 @@
 
 // Optional: a program that includes this links prometheus-cpp itself.
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -81,9 +82,18 @@ class pool_collector final : public prometheus::Collectable {
       gauge("max_threads", "The limit on threads.", now.max_threads);
       gauge("places", "The limit on unfinished tasks and permits.", now.places);
       gauge("running_tasks", "Tasks that have started.", now.running);
-      gauge("queued_tasks", "Tasks waiting for a thread.", now.queued);
+      gauge("queued_tasks", "Tasks that hold a place and have not started.", now.queued);
+      waiting("thread", now.queued - std::min(now.queued, now.waiting_for_key +
+                                                              now.waiting_for_rate + now.delayed));
+      waiting("key", now.waiting_for_key);
+      waiting("rate", now.waiting_for_rate);
+      waiting("time", now.delayed);
+      gauge("keys", "Keys that hold a place, or whose rate remembers a start.", now.keys);
+      rate("rate_limit_per_second", "The limit on starts, for all tasks together.", now.rate);
+      rate("key_rate_limit_per_second", "The limit on starts, for each key.", now.per_key.rate);
       gauge("reserved_places", "Places held by permits.", now.reserved);
-      gauge("blocked_submitters", "Submitters waiting for a place.", now.blocked);
+      gauge("blocked_submitters", "Submitters waiting for a place in the pool or in a key.",
+            now.blocked);
       gauge("held_bytes", "Declared weight of unfinished tasks and permits.", now.bytes);
       gauge("budget_bytes", "The limit on declared weight.", now.byte_budget);
 
@@ -104,7 +114,8 @@ class pool_collector final : public prometheus::Collectable {
       counter("cpu_seconds_total", "CPU time of tasks.", seconds(now.cpu_time));
 
       const std::uint64_t timed = now.completed - now.ran_in_caller;
-      summary("queue_wait_seconds", "Time from acceptance to start.", now.queue_wait, timed);
+      summary("queue_wait_seconds", "Time from acceptance, or the end of a delay, to start.",
+              now.queue_wait, timed);
       summary("run_seconds", "Time from start to end.", now.run_time, timed);
     }
 
@@ -128,6 +139,20 @@ class pool_collector final : public prometheus::Collectable {
     void gauge(const char* name, const char* help, std::size_t value) {
       series(name, help, type::Gauge).gauge.value =
           value == unbounded ? std::numeric_limits<double>::infinity() : static_cast<double>(value);
+    }
+
+    void waiting(const char* what, std::size_t tasks) {
+      prometheus::ClientMetric& added =
+          series("waiting_tasks", "Queued tasks by what they wait for.", type::Gauge);
+      added.gauge.value = static_cast<double>(tasks);
+      added.label.push_back({"reason", what});
+    }
+
+    void rate(const char* name, const char* help, const rate_limit& limit) {
+      const std::size_t starts = limit.starts.value_or(unbounded);
+      series(name, help, type::Gauge).gauge.value =
+          starts == unbounded ? std::numeric_limits<double>::infinity()
+                              : static_cast<double>(starts) / seconds(limit.per.length());
     }
 
     template <class Number>

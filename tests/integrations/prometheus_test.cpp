@@ -1,3 +1,4 @@
+#include <chrono>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -15,6 +16,7 @@
 namespace millrace::test {
 namespace {
 
+using namespace std::chrono_literals;
 using testing::HasSubstr;
 
 std::string scrape(const pool_collector& collector) {
@@ -38,6 +40,9 @@ TEST(pool_collector, reports_what_the_pool_has_done) {
            R"(places{pool="io"} 3)",
            R"(running_tasks{pool="io"} 1)",
            R"(queued_tasks{pool="io"} 2)",
+           R"(waiting_tasks{pool="io",reason="thread"} 2)",
+           R"(rate_limit_per_second{pool="io"} +Inf)",
+           R"(key_rate_limit_per_second{pool="io"} +Inf)",
            R"(budget_bytes{pool="io"} +Inf)",
            R"(offered_tasks_total{pool="io"} 8)",
            R"(failed_tasks_total{pool="io"} 1)",
@@ -47,6 +52,33 @@ TEST(pool_collector, reports_what_the_pool_has_done) {
        }) {
     EXPECT_THAT(text, HasSubstr("\nmillrace_pool_" + line + "\n"));
   }
+}
+
+TEST(pool_collector, tells_what_queued_tasks_wait_for_and_the_rates_in_force) {
+  thread_pool pool({.name = "io", .max_threads = 2, .per_key = {.rate = {.starts = 1, .per = 1h}}});
+  pool_collector collector;
+  const auto registered = collector.add(pool);
+  pool.submit([] {}, {.key = "acme"}).get();
+  for (int task = 0; task < 3; ++task) {
+    pool.post([] {}, {.key = "acme"});
+    pool.post([] {}, {.delay = 1h});
+  }
+  pool.resize({.rate = {.starts = 30, .per = 1min}});
+  EXPECT_TRUE(eventually([&] { return pool.stats().waiting_for_rate == 1; }));
+  const std::string text = scrape(collector);
+  pool.shutdown_now();
+  for (const std::string line : {
+           R"(queued_tasks{pool="io"} 6)",
+           R"(waiting_tasks{pool="io",reason="thread"} 0)",
+           R"(waiting_tasks{pool="io",reason="key"} 2)",
+           R"(waiting_tasks{pool="io",reason="rate"} 1)",
+           R"(waiting_tasks{pool="io",reason="time"} 3)",
+           R"(keys{pool="io"} 1)",
+           R"(rate_limit_per_second{pool="io"} 0.5)",
+       }) {
+    EXPECT_THAT(text, HasSubstr("\nmillrace_pool_" + line + "\n"));
+  }
+  EXPECT_THAT(text, HasSubstr(R"(key_rate_limit_per_second{pool="io"} 0.000277)"));
 }
 
 TEST(pool_collector, satisfies_promtool_with_several_pools_and_awkward_names) {
