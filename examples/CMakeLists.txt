@@ -18,6 +18,7 @@ example(event_loop PRINTS "500 requests answered: [1-9][0-9]* served")
 example(diagnose TIMING PRINTS "The producer is the limit: 4 threads")
 example(adaptive TIMING PRINTS "s: ([6-9]|1[0-9]) threads")
 example(queue_wait TIMING PRINTS "[1-3] ran and [3-5] expired")
+example(ordered_events PRINTS "400 events of 40 customers .* 0 out of order, 0 over the rate")
 example(map PRINTS "6171 is the first .* take 111, 118 and 178")
 example(coroutines PRINTS "the squares add up to 338350")
 
