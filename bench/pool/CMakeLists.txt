@@ -24,6 +24,8 @@ contender(tbb tbb.cpp TBB::tbb)
 contender(moodycamel moodycamel.cpp)
 contender(mutex mutex.cpp)
 
+add_subdirectory(scheduling)
+
 # The pool without its timings. What it leaves out, it takes from the real library.
 set(untimed_sources ${MILLRACE_POOL_SOURCES})
 list(FILTER untimed_sources EXCLUDE REGEX "/timings.cpp$")

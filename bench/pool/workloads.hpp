@@ -195,6 +195,15 @@ double utilisation(shape size) {
   return 100 * busy / (seconds_since(start) * static_cast<double>(size.workers));
 }
 
+inline double peak_resident_mebibytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes / 1024;
+}
+
 /// The process's peak resident MiB, for tasks that each own 1 KiB.
 template <class Pool>
 double peak_memory(shape size, std::uint64_t tasks) {
@@ -208,12 +217,7 @@ double peak_memory(shape size, std::uint64_t tasks) {
     }
   }
   census::require(tasks);
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  double kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes / 1024;
+  return peak_resident_mebibytes();
 }
 
 /// Calls of operator new, by any thread, for each million posts of a 48-byte capture.
@@ -229,13 +233,8 @@ double allocations(shape size) {
   return static_cast<double>(count_allocations(post_a_million));
 }
 
-/// The times that a worker is woken in an idle second.
-template <class Pool>
-double idle_wake_ups(shape size) {
-  Pool pool(size.workers, size.capacity);
-  for (std::size_t i = 0; i < size.workers; ++i) {
-    pool.post([] { std::this_thread::sleep_for(50ms); });
-  }
+/// The times that the other threads are woken in a second, once they have had time to settle.
+inline double wake_ups_in_a_second() {
   const auto switches_of_others = [] {
     rusage all{};
     rusage own{};
@@ -247,6 +246,16 @@ double idle_wake_ups(shape size) {
   const double before = switches_of_others();
   std::this_thread::sleep_for(1s);
   return switches_of_others() - before;
+}
+
+/// The times that a worker is woken in an idle second.
+template <class Pool>
+double idle_wake_ups(shape size) {
+  Pool pool(size.workers, size.capacity);
+  for (std::size_t i = 0; i < size.workers; ++i) {
+    pool.post([] { std::this_thread::sleep_for(50ms); });
+  }
+  return wake_ups_in_a_second();
 }
 
 template <class Pool>
