@@ -66,20 +66,20 @@ class task_key {
   enum class kind : std::uint8_t { none, natural, negative, short_text, long_text };
 
   constexpr void hold(kind what, std::string_view value) noexcept {
-    std::copy(value.begin(), value.end(), bytes_.begin());
+    std::ranges::copy(value, bytes_.begin());
     size_ = static_cast<std::uint8_t>(value.size());
     kind_ = what;
   }
 
   void refer_to(std::string_view text) noexcept {
-    std::memcpy(bytes_.data(), &text, sizeof text);
+    std::memcpy(bytes_.data(), &text, sizeof(std::string_view));
     kind_ = kind::long_text;
   }
 
   [[nodiscard]] constexpr std::string_view value() const noexcept {
     std::string_view view(bytes_.data(), size_);
     if (kind_ == kind::long_text) {
-      std::memcpy(&view, bytes_.data(), sizeof view);
+      std::memcpy(&view, bytes_.data(), sizeof(std::string_view));
     }
     return view;
   }

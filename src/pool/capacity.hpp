@@ -148,12 +148,6 @@ class capacity {
   /// else can get them. It takes nothing while the pool is over its bound.
   void transfer(std::size_t weight, reservation& heir, std::size_t wanted) noexcept;
 
-  /// Turns a task's place and bytes into a reservation's, whatever the limits are by now.
-  void renew() noexcept {
-    cursors_.tail.add_places(1);
-    cursors_.head.add_places(1);
-  }
-
   [[nodiscard]] bool is_too_heavy(std::size_t weight) const noexcept {
     return weight > byte_budget_.load();
   }

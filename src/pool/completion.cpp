@@ -70,7 +70,7 @@ void finish(pool_core& pool, claimed_task ended, outcome how, eviction_claim* he
     complete(pool, ended, release);
   }
   pool_lock lock(pool);
-  pool.turns.wake(lock, nullptr);
+  pool.task_waiters.wake(lock, nullptr);
   pool.serve_waiters(lock);
 }
 
@@ -80,7 +80,7 @@ void discard(pool_core& pool, claimed_task unrun, discard_reason reason,
   // worker, this thread must not wait for that place.
   const current_pool scope(&pool);
   {
-    const task_scope holding(pool, record_of(unrun));
+    const task_scope holding(record_of(unrun), unrun.state);
     pool.runner.discard(unrun, reason);
   }
   finish(pool, unrun, outcome_of(reason), heir);

@@ -33,19 +33,34 @@ admission evict_from_key(pool_core& pool, const task_key& name, eviction_claim& 
   return admission::accepted;
 }
 
+// Null unless it is a run of a periodic task that nobody has claimed. Requires the pool's lock.
+scheduled_task* periodic_run_in(const pool_core& pool, entry& popped) noexcept {
+  const future_state* const state = task_access::state_of(popped.work);
+  scheduled_task* const record = state != nullptr ? state->record() : nullptr;
+  return record != nullptr && state->is_queued_in(pool) && record->series ? record : nullptr;
+}
+
 // False if nothing waits.
 bool evict_oldest(pool_core& pool, eviction_claim& heir) {
+  entry oldest;
   pool_lock lock(pool);
-  future_state* const scheduled = pool.scheduled.claim_oldest();
-  lock.unlock();
-  if (scheduled != nullptr) {
+  if (!pool.life.is_running()) {
+    return true;  // The caller will find that out.
+  }
+  if (future_state* const scheduled = pool.scheduled.claim_oldest()) {
+    lock.unlock();
     discard(pool, *scheduled, discard_reason::dropped, &heir);
     return true;
   }
-  entry oldest;
   if (!pool.queue.try_pop_oldest(oldest)) {
     return false;
   }
+  if (scheduled_task* const run = periodic_run_in(pool, oldest)) {  // It would keep its place.
+    pool.queue.put_back(oldest, run->held);
+    pool.ensure_workers(lock);
+    return true;
+  }
+  lock.unlock();
   if (const auto claimed = claim_popped(oldest)) {
     discard(pool, *claimed, discard_reason::dropped, &heir);
   }
@@ -71,13 +86,13 @@ wait_result reserve_by_evicting(pool_core& pool, const task_options& options) {
   if (options.key) {
     if (const admission verdict = evict_from_key(pool, options.key, heir, key);
         verdict != admission::accepted) {
-      return {{verdict}, {}, {}, verdict == admission::full};
+      return verdict == admission::full ? wait_result::full_key() : wait_result{{verdict}};
     }
   }
   for (;;) {
     grant given = redeem(pool, heir);
     if (given.place) {
-      return {std::move(given), {}, std::move(key)};
+      return wait_result::with_key(std::move(given), std::move(key));
     }
     if (given.verdict != admission::full || !evict_oldest(pool, heir)) {
       return {std::move(given)};

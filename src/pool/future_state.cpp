@@ -1,3 +1,4 @@
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -87,10 +88,11 @@ bool future_state::run_or_await(interval limit) {
     return await_ready(limit);
   }
   run_if_own_child();
-  if (is_ready()) {
-    return true;
+  std::optional<awaiting_scope> awaiting;
+  if (pool_core* const own = pool_.load(std::memory_order_relaxed);
+      current_pool::contains(own) && !is_ready()) {
+    awaiting.emplace(*own, *this);
   }
-  const blocking_scope blocking(pool_.load(std::memory_order_relaxed));
   return await_ready(limit);
 }
 

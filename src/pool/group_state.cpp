@@ -1,5 +1,6 @@
 #include "pool/group_state.hpp"
 
+#include <new>
 #include <utility>
 
 #include "pool/scope_exit.hpp"
@@ -13,8 +14,8 @@ using member_scope = thread_scope<group_member>;
 }  // namespace
 
 group_member::group_member(task work, std::shared_ptr<group_state> group,
-                           std::stop_token group_stop, bool takes_token)
-    : future_state({.takes_token = takes_token}),
+                           std::stop_token group_stop, traits kind)
+    : future_state(kind),
       work_(std::move(work)),
       group_(std::move(group)),
       group_stop_(std::move(group_stop)) {}
@@ -68,7 +69,7 @@ auto group_state::use_unlocked(lock_type& lock, group_member& member, Use use) {
   return use();
 }
 
-void group_state::add(group_member::pointer added) noexcept {
+void group_state::add(group_member::pointer added, interval delay) noexcept {
   lock_type lock(mutex_);
   if (members_.size() >= sweep_at_) {
     for (group_member* next = members_.first(); next != nullptr;) {
@@ -79,6 +80,13 @@ void group_state::add(group_member::pointer added) noexcept {
   group_member& member = *added.release();
   members_.push_back(member);
   unstarted_ = unstarted_ != nullptr ? unstarted_ : &member;
+  if (delay != interval{}) {
+    try {
+      delayed_.reserve(delayed_.size() + 1);
+      delayed_.push(member, delay.after(port::now()));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is only awaited sooner.
+    }
+  }
   if (is_cancelled() || member.group_stop_.stop_requested()) {
     use_unlocked(lock, member, [&] { return member.cancel(); });
   }
@@ -96,20 +104,26 @@ bool group_state::wait_for(interval limit) {
   return true;
 }
 
-// One that has not started, if there is any, since a worker can run that while it waits.
+// The one that can start soonest, if any has not, since a worker runs what it waits for.
 group_member* group_state::next_to_await() noexcept {
-  while (unstarted_ != nullptr && unstarted_->is_claimed()) {
-    unstarted_ = unstarted_->next();
-  }
   group_member* oldest = members_.first();
   while (oldest != nullptr) {
     group_member* const next = oldest->next();
     if (!forget_if_ended(*oldest)) {
-      return unstarted_ != nullptr ? unstarted_ : oldest;
+      break;
     }
     oldest = next;
   }
-  return nullptr;
+  while (unstarted_ != nullptr && (unstarted_->is_claimed() || unstarted_->has_timer())) {
+    unstarted_ = unstarted_->next();
+  }
+  while (!delayed_.empty() && delayed_.first().is_claimed()) {
+    delayed_.erase(delayed_.first());
+  }
+  if (unstarted_ != nullptr) {
+    return unstarted_;
+  }
+  return delayed_.empty() ? oldest : &delayed_.first();
 }
 
 // True if it has ended. While another thread uses it, it is left for a later call.
@@ -124,6 +138,7 @@ bool group_state::forget_if_ended(group_member& member) noexcept {
   if (member.users_ == 0) {
     unstarted_ = unstarted_ == &member ? member.next() : unstarted_;
     members_.erase(member);
+    delayed_.erase(member);
     const group_member::pointer released(&member);
   }
   return true;

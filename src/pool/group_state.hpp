@@ -11,6 +11,7 @@
 #include <millrace/task.hpp>
 
 #include "pool/intrusive_list.hpp"
+#include "pool/timer_queue.hpp"
 #include "port/port.hpp"
 
 namespace millrace::detail {
@@ -19,13 +20,13 @@ class group_state;
 
 /// A task of a group. To the pool it is a submitted task, and the group has its future. So waiting,
 /// running on the waiter's stack and cancelling are the future's.
-class group_member final : public future_state, public list_node<group_member> {
+class group_member final : public future_state, public list_node<group_member>, public timer_node {
  public:
   using pointer = std::unique_ptr<group_member, future_releaser>;
 
   /// `group_stop` is the group's token as the task is posted.
   group_member(task work, std::shared_ptr<group_state> group, std::stop_token group_stop,
-               bool takes_token);
+               traits kind);
 
   /// Whether the calling thread is inside one of the group's tasks.
   [[nodiscard]] static bool is_running_in(const group_state& group) noexcept;
@@ -62,7 +63,7 @@ class group_state {
   [[nodiscard]] bool is_cancelled() const noexcept { return is_cancelled_.load(); }
 
   /// For a task that the pool has dealt with.
-  void add(group_member::pointer added) noexcept;
+  void add(group_member::pointer added, interval delay) noexcept;
 
   /// True once it has no task. Throws what future::wait throws.
   bool wait_for(interval limit);
@@ -93,7 +94,8 @@ class group_state {
 
   port::mutex mutex_;  // Guards the rest.
   intrusive_list<group_member> members_;
-  group_member* unstarted_ = nullptr;  // Every member before this one has been claimed.
+  group_member* unstarted_ = nullptr;  // Every member before this one is claimed, or in delayed_.
+  timer_queue<group_member> delayed_;
   std::size_t sweep_at_ = least_to_sweep;
   std::stop_source stop_;
   failure first_;

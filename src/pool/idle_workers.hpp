@@ -49,10 +49,23 @@ class idle_workers {
     sleeping_.fetch_add(1);
   }
 
+  /// Whether a sleeper should wake by itself for a task that can start at `time`, which is sooner
+  /// than if the timer thread had to wake first. One is enough.
+  [[nodiscard]] bool try_keep_time(waking_lock& /*lock*/, const sleeper& added,
+                                   port::time_point time) noexcept {
+    if (timekeeper_ != nullptr && time >= kept_time_) {
+      return false;
+    }
+    timekeeper_ = &added;
+    kept_time_ = time;
+    return true;
+  }
+
   /// Turns a sleeper into a searcher. Does nothing to a worker that is awake.
   void unpark(waking_lock& lock, sleeper& chosen) noexcept {
     if (chosen.is_linked()) {
       sleepers_.erase(chosen);
+      timekeeper_ = timekeeper_ != &chosen ? timekeeper_ : nullptr;
       searching_.fetch_add(1);
       sleeping_.fetch_sub(1);
       chosen.unpark(lock);
@@ -81,6 +94,8 @@ class idle_workers {
   // Guarded by the pool's lock.
   intrusive_list<sleeper> sleepers_;
   std::int32_t starting_ = 0;
+  const sleeper* timekeeper_ = nullptr;
+  port::time_point kept_time_;
 };
 
 }  // namespace millrace::detail

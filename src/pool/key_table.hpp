@@ -27,7 +27,6 @@ struct key_state : block_allocated, list_node<key_state>, hash_node<key_state> {
   intrusive_list<waiter> waiters;        ///< For one of its places.
   std::size_t places = 0;
   std::size_t running = 0;  ///< Recorded starts that have not ended.
-  std::size_t blocked = 0;  ///< Running tasks whose threads wait for another task of the pool.
   rate_limiter starts;
 };
 

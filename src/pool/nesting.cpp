@@ -115,7 +115,7 @@ void nested_frame::run_child(pool_core& pool, future_state& claimed) {
     }
     pool.counters.begin_child();
     const auto run = [&] {
-      const task_scope scope(pool, claimed.record());
+      const task_scope holding(claimed.record(), &claimed);
       return pool.runner.run(child);
     };
     run_to_end(pool, child, run, [&](bool succeeded) {

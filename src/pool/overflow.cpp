@@ -60,10 +60,12 @@ void dispose(const Policy& /*policy*/, request task, task_factory factory) {
   } else if (!task.options.key && !task.pool.queue.is_gated()) {
     nested_frame::run_now(task.pool, factory.build());
   } else {
-    task.verdict = run_in_caller_in_turn(task.pool, factory, task.options.key);
+    task.verdict = run_in_caller_in_turn(task.pool, factory, task.options.key, task.stop);
     if (task.verdict == admission::full) {
-      task.refuse(", and its own task might wait for ever for a turn in that key");
-    } else if (task.verdict != admission::accepted) {
+      task.refuse(", and its own task would wait for ever for a turn in that key");
+    } else if (task.verdict == admission::cancelled) {
+      task.pool.counters.count_without_place(outcome::cancelled);
+    } else if (task.verdict == admission::shut_down) {
       task.key_is_full = false;
       task.refuse();
     }

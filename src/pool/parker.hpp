@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 #include "pool/waking_lock.hpp"
@@ -33,6 +34,17 @@ class parker {
       port::park(state_, parked, deadline);
     }
     return true;
+  }
+
+  /// The same, but it wakes a little early and spins, since a timed sleep ends about that late.
+  bool park_until_exactly(port::time_point deadline) noexcept {
+    constexpr std::chrono::microseconds usual_lateness{70};
+    bool is_notified = park_until(deadline - usual_lateness);
+    while (!is_notified && port::now() < deadline) {
+      port::relax();
+      is_notified = state_.load(std::memory_order_acquire) == notified;
+    }
+    return is_notified;
   }
 
  private:

@@ -24,6 +24,15 @@ future_state* build_run(pool_core& pool, periodic_state& series) {
   return run;
 }
 
+bool is_inside_run(const periodic_state& series) noexcept {
+  const task_scope* held = task_scope::innermost();
+  while (held != nullptr &&
+         (held->record() == nullptr || held->record()->series.get() != &series)) {
+    held = held->outer();
+  }
+  return held != nullptr;
+}
+
 // The first time after `now` that is a whole number of periods from `last`.
 port::time_point next_tick(port::time_point last, interval period, port::time_point now) noexcept {
   const auto missed = now > last ? (now - last) / period.length() : 0;
@@ -43,7 +52,7 @@ bool schedule_next_run(pool_core& pool, const scheduled_task& ended) {
   next->key = ended.key;
   next->due = next_tick(ended.due, series.period, port::now());
   next->held.work.reset(build_run(pool, series));
-  return schedule(pool, *next.release(), series.options);
+  return add_to_scheduler(pool, *next.release(), series.options);
 }
 
 }  // namespace detail
@@ -83,12 +92,7 @@ periodic::~periodic() {
     return;
   }
   cancel();
-  bool is_own_run = false;
-  detail::task_scope::for_each_of(
-      pool_.get(), [&](detail::pool_core& /*same*/, const detail::scheduled_task& own) {
-        is_own_run = is_own_run || own.series == series_;
-      });
-  if (!is_own_run) {
+  if (!detail::is_inside_run(*series_)) {
     series_->last_run->wait_for(interval::forever());
   }
 }

@@ -51,6 +51,7 @@ pool_core::pool_core(pool_options given)
 void pool_core::publish_state(pool_lock& lock) noexcept {
   places.set_slow_path(!life.is_running() || workers.size() == 0 || waiters.is_starving());
   places.set_watched(waiters.needs_serving() || workers.has_surplus());
+  workers.set_waiting_tasks(scheduled.waiting());
   timer.ring_by(lock, scheduled.next_due());
   // A worker that releases a place without the lock gets here when it finds no other task.
   if (life.awaits_idleness() && is_idle()) {
@@ -85,6 +86,11 @@ bool pool_core::has_work(pool_lock& lock) noexcept {
   return true;
 }
 
+port::time_point pool_core::next_start() const noexcept {
+  const bool waits_for_rate = queue.is_gated() && !queue.empty();
+  return waits_for_rate ? scheduled.worth_waking_at() : scheduled.next_due();
+}
+
 void pool_core::resize(const pool_limits& change) {
   const auto alive = shared_from_this();
   pool_lock lock(*this);
@@ -101,7 +107,7 @@ void pool_core::resize(const pool_limits& change) {
   if (scheduled.set_limits(next.rate, next.per_key)) {
     scheduled.keys.for_each([this](key_state& key) { pass_on_key_places(*this, key); });
   }
-  turns.wake_all(lock);
+  task_waiters.wake_all(lock);
   if (workers.is_above_core()) {
     idle.unpark_all(lock);  // To leave, or to work out a new deadline.
   }
@@ -151,7 +157,7 @@ void pool_core::shutdown() {
   life.advance_to(lock, pool_state::draining);
   scheduled.release_due();
   ensure_workers(lock);  // Also in case the system has refused the last one.
-  turns.wake_all(lock);
+  task_waiters.wake_all(lock);
   scheduled.keys.for_each([this](key_state& key) {
     while (waiter* const first = key.waiters.first()) {
       stop_waiting_for_key(*this, *first);
@@ -247,6 +253,7 @@ worker_set::thread_main pool_core::thread_that_runs(std::function<void()> body) 
 }
 
 void pool_core::ensure_workers(pool_lock& lock) noexcept {
+  workers.set_waiting_tasks(scheduled.waiting());
   wake_worker(lock);
   try {
     while (needs_worker(lock)) {

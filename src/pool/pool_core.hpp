@@ -21,7 +21,7 @@
 #include "pool/scheduler.hpp"
 #include "pool/task_runner.hpp"
 #include "pool/thread_scope.hpp"
-#include "pool/turn_waiters.hpp"
+#include "pool/wait_graph.hpp"
 #include "pool/wait_queue.hpp"
 #include "pool/waking_lock.hpp"
 #include "pool/worker_set.hpp"
@@ -59,6 +59,9 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   /// Whether a worker would find a task that may start. If only the rate is in the way, the timer
   /// thread will look again.
   [[nodiscard]] bool has_work(pool_lock& lock) noexcept;
+
+  /// When time alone next lets a task start. Requires the lock, and that there is no work now.
+  [[nodiscard]] port::time_point next_start() const noexcept;
 
   /// Starts the threads that the options call for at once.
   void start(pool_lock& lock) { prestart(lock, limits_); }
@@ -113,7 +116,7 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   task_runner runner;
   pool_counters counters;
   alignas(port::isolation) scheduler scheduled;
-  turn_waiters turns;
+  wait_graph task_waiters;
   alarm timer;
 };
 

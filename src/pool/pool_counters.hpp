@@ -56,6 +56,8 @@ class pool_counters {
   /// For a task that had a place.
   void count(outcome ended) noexcept { add(outcomes_[static_cast<std::size_t>(ended)]); }
   void count_without_place(outcome ended) noexcept;
+  /// For a task that has left its place, and its count as accepted, to the next.
+  void count_place_reused() noexcept { add(without_place_); }
 
   /// These bracket a task that has a place, and runs on the stack of another that waits for it.
   void begin_child() noexcept { children_running_.fetch_add(1); }

@@ -91,10 +91,25 @@ void run_queue::erase_set_aside(linked_entry& removed) noexcept {
   }
 }
 
-void run_queue::count_bypass() noexcept {
+void run_queue::put_back(entry& popped, linked_entry& as) noexcept {
   const std::scoped_lock lock(mutex_);
-  ++bypassed_;
-  add_unpositioned(1);
+  as.work.reset(task_access::state_of(popped.work));
+  task_access::detach_state(popped.work);
+  as.was_set_aside = true;
+  set_aside_.push_back(as);
+  if (has_own_order_) {
+    cursors_.head.add_positions(-1U);
+  } else {
+    ++backlog_tickets_;
+    cursors_.tail.set_flag(cursors::ring_closed, true);
+  }
+  update_backlog_state(0);
+}
+
+void run_queue::add_bypassed(std::uint32_t tickets) noexcept {
+  const std::scoped_lock lock(mutex_);
+  bypassed_ += tickets;
+  add_unpositioned(tickets);
 }
 
 bool run_queue::pop_from_backlog(entry& into, std::uint32_t stop_flags) noexcept {
@@ -131,8 +146,7 @@ bool run_queue::try_pop_oldest(entry& into) noexcept {
   }
   const std::scoped_lock lock(mutex_);
   if (backlog_.empty()) {
-    // The ring may just have been refilled.
-    return (!has_own_order_ && pop_from_ring(into, 0, 0)) || pop_set_aside(into);
+    return !has_own_order_ && pop_from_ring(into, 0, 0);  // It may just have been refilled.
   }
   backlog_.pop_oldest(into);
   update_backlog_state(1);

@@ -67,7 +67,11 @@ class run_queue {
     }
   }
   /// Counts a ticket for a task that is claimed without having been queued.
-  void count_bypass() noexcept;
+  void count_bypass() noexcept { add_bypassed(1); }
+  /// The reverse, for a task that has ended and does not release its place.
+  void take_back_ticket() noexcept { add_bypassed(-1U); }
+  /// Undoes a pop, with `as` set aside to hold the task.
+  void put_back(entry& popped, linked_entry& as) noexcept;
 
   /// While it is set, try_pop and try_pop_and_release find nothing.
   void set_gated(bool on) noexcept { cursors_.head.set_flag(cursors::gated, on); }
@@ -76,7 +80,7 @@ class run_queue {
   /// Each of these fills an empty entry. It may be a tombstone.
   bool try_pop(entry& into) noexcept { return pop_unless(cursors::gated, into); }
   bool try_pop_past_gate(entry& into) noexcept { return pop_unless(0, into); }
-  /// By age, whatever the work_queue's order.
+  /// By age, whatever the work_queue's order. It passes over what is set aside.
   bool try_pop_oldest(entry& into) noexcept;
 
   /// Pops, and in the same step releases the place of the caller's last task. It does neither if
@@ -139,6 +143,7 @@ class run_queue {
   [[gnu::noinline]] void push_or_set_aside(linked_entry& added,
                                            std::vector<task>& tombstones) noexcept;
   [[gnu::noinline]] void erase_set_aside(linked_entry& removed) noexcept;
+  [[gnu::noinline]] void add_bypassed(std::uint32_t tickets) noexcept;
   // These require mutex_.
   void add_unpositioned(std::uint32_t tickets) noexcept;
   bool pop_set_aside(entry& into) noexcept;

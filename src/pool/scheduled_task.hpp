@@ -42,7 +42,10 @@ struct scheduled_task : block_allocated, list_node<scheduled_task>, timer_node {
   };
 
   /// Whether it has a place but no ticket for the run queue.
-  [[nodiscard]] bool is_waiting() const noexcept { return stage < stages::queued; }
+  [[nodiscard]] bool is_waiting() const noexcept {
+    return stage == stages::delayed || stage == stages::behind_key ||
+           stage == stages::awaiting_rate;
+  }
 
   stages stage = stages::in_caller;
   std::unique_ptr<future_state, future_state::scheduler_releaser> state;

@@ -63,7 +63,8 @@ void scheduler::start(scheduled_task& started) noexcept {
     return;
   }
   leave_orders(started);
-  stop_waiting(started, stages::started);
+  stop_waiting(started);
+  started.stage = stages::started;
   if (key_state* const key = started.key) {
     ++key->running;
     if (keys.rate()) {
@@ -78,7 +79,7 @@ void scheduler::remove(scheduled_task& removed) noexcept {
     --removed.key->running;
   }
   leave_orders(removed);
-  stop_waiting(removed, stages::started);
+  stop_waiting(removed);
   queue_.erase(removed.held);
   if (removed.state && --records_ == 0) {
     delays_.trim();
@@ -133,14 +134,13 @@ void scheduler::release(scheduled_task& ready) noexcept {
 }
 
 // For a task that gets past the run queue, which counts it all the same.
-void scheduler::stop_waiting(scheduled_task& task, stages next) noexcept {
+void scheduler::stop_waiting(scheduled_task& task) noexcept {
   if (task.is_waiting()) {
     (task.stage == stages::delayed ? delays_ : rate_waits_).erase(task);
     periodic_waiting_ -= task.series && task.stage == stages::delayed ? 1U : 0U;
     --waiting_;
     queue_.count_bypass();
   }
-  task.stage = next;
 }
 
 void scheduler::leave_orders(scheduled_task& task) noexcept {

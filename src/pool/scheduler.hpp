@@ -108,7 +108,7 @@ class scheduler {
   void make_due(scheduled_task& due) noexcept;
   void release_first(key_state& key) noexcept;
   void release(scheduled_task& ready) noexcept;
-  void stop_waiting(scheduled_task& task, stages next) noexcept;
+  void stop_waiting(scheduled_task& task) noexcept;
   void leave_orders(scheduled_task& task) noexcept;
 
   run_queue& queue_;

@@ -85,7 +85,7 @@ future_state* build_with_state(pool_core& pool, task_factory factory) {
   if (is_delayed) {
     added->due = options.delay.after(port::now());
   }
-  if (!schedule(pool, *added, {options.weight, options.priority})) {
+  if (!add_to_scheduler(pool, *added, {options.weight, options.priority})) {
     pool.counters.count_without_place(outcome::cancelled);
     return true;
   }
@@ -102,7 +102,7 @@ future_state* build_with_state(pool_core& pool, task_factory factory) {
   return true;
 }
 
-bool schedule(pool_core& pool, scheduled_task& added, queue_options options) noexcept {
+bool add_to_scheduler(pool_core& pool, scheduled_task& added, queue_options options) noexcept {
   task_metadata& metadata = added.held.metadata;
   if (const std::uint32_t serial = pool.scheduled.next_serial(); pool.runner.is_timed(serial)) {
     metadata = pool.runner.describe(serial, options.weight);
@@ -126,7 +126,7 @@ bool schedule(pool_core& pool, scheduled_task& added, queue_options options) noe
 
 void record_start(pool_core& pool, pool_lock& lock, scheduled_task& started) noexcept {
   pool.scheduled.start(started);
-  pool.turns.wake(lock, started.key);
+  pool.task_waiters.wake(lock, started.key);
   pool.ensure_workers(lock);
 }
 
@@ -134,7 +134,7 @@ bool unschedule(pool_core& pool, scheduled_task& ended, successor next) noexcept
   pool_lock lock(pool);
   ended.state->forget_record();
   pool.scheduled.remove(ended);
-  pool.turns.wake(lock, ended.key);
+  pool.task_waiters.wake(lock, ended.key);
 
   std::exception_ptr error;
   bool goes_on = false;
@@ -144,7 +144,8 @@ bool unschedule(pool_core& pool, scheduled_task& ended, successor next) noexcept
     error = std::current_exception();
   }
   if (goes_on) {
-    pool.places.renew();
+    pool.queue.take_back_ticket();
+    pool.counters.count_place_reused();
   } else if (ended.key != nullptr) {
     release_key_place(pool, *ended.key);
   }

@@ -9,8 +9,13 @@
 namespace millrace::detail {
 namespace {
 
-// A posted task goes back as it came, without the state that it got for the scheduler's sake.
+// A posted task goes back as it came, without the state that it got for the scheduler's sake. A
+// periodic one does not, since it could then be run after its handle is gone.
 void hand_back_posted(pool_core& pool, claimed_task claimed, std::vector<task>& into) noexcept {
+  if (claimed.state->record()->series) {
+    discard(pool, claimed, discard_reason::cancelled);
+    return;
+  }
   into.push_back(std::move(*claimed.state->posted_task()));
   claimed.state->discard(discard_reason::handed_back);
   finish(pool, claimed, outcome::handed_back);
@@ -45,7 +50,8 @@ void discard_not_due(pool_core& pool) noexcept {
     return pool.scheduled.claim_delayed();
   };
   while (future_state* const claimed = claim_next()) {
-    discard(pool, *claimed, discard_reason::not_due);
+    discard(pool, *claimed,
+            claimed->record()->series ? discard_reason::cancelled : discard_reason::not_due);
   }
 }
 

@@ -44,6 +44,14 @@ class spinner {
     return false;
   }
 
+  /// Whether another thread can run while this one does.
+  bool has_other_cpus() noexcept {
+    if (cpus_ == 0) {
+      cpus_ = port::affinity_count();
+    }
+    return cpus_ > 1;
+  }
+
   struct options {
     std::chrono::nanoseconds pace{};  ///< The least time between polls.
     port::time_point deadline = port::never;
@@ -108,14 +116,6 @@ class spinner {
       ban_ends_ = now + ban_;
     }
     return now;
-  }
-
-  // Whether another thread can run while this one does.
-  bool has_other_cpus() noexcept {
-    if (cpus_ == 0) {
-      cpus_ = port::affinity_count();
-    }
-    return cpus_ > 1;
   }
 
   std::size_t cpus_ = 0;

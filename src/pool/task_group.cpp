@@ -15,10 +15,16 @@ namespace {
 
 using detail::group_member;
 
-// Calls `offer` with a factory for `work` as a member of the group, and with the group's token.
+// Calls `offer` with the pool, a factory for `work` as a member of the group, and the group's
+// token. It keeps both alive, since running the task may be the cue to destroy the handle.
 template <class Offer>
-admission offer_member(detail::pool_core& pool, const std::shared_ptr<detail::group_state>& group,
-                       detail::task_factory work, bool takes_token, Offer offer) {
+admission offer_member(const std::shared_ptr<detail::pool_core>& handles_pool,
+                       const std::shared_ptr<detail::group_state>& handles_group,
+                       detail::task_factory work, group_member::traits kind, interval delay,
+                       Offer offer) {
+  const auto alive = handles_pool;
+  const auto group = handles_group;
+  detail::pool_core& pool = usable(alive);
   const std::stop_token stop = group->stop_token();
   if (group->is_cancelled()) {
     pool.counters.count_without_place(detail::outcome::cancelled);
@@ -26,20 +32,20 @@ admission offer_member(detail::pool_core& pool, const std::shared_ptr<detail::gr
   }
   group_member::pointer member;
   const auto build = [&](task& empty) {
-    member.reset(new group_member(work.build(), group, stop, takes_token));
+    member.reset(new group_member(work.build(), group, stop, kind));
     detail::task_access::attach_state(empty, member.get());
     return member.get();
   };
   // An overflow handler may keep the task, and then throw.
   detail::scope_exit on_throw([&] {
     if (member && !member->is_ready()) {
-      group->add(std::move(member));
+      group->add(std::move(member), delay);
     }
   });
-  const admission verdict = offer(detail::task_factory(build), stop);
+  const admission verdict = offer(pool, detail::task_factory(build), stop);
   on_throw.dismiss();
   if (member) {
-    group->add(std::move(member));
+    group->add(std::move(member), delay);
   }
   return verdict;
 }
@@ -73,19 +79,20 @@ task_group::~task_group() {
 }
 
 void task_group::offer(detail::task_factory work, bool takes_token, const task_options& options) {
-  offer_member(usable(pool_), group_, work, takes_token,
-               [&](detail::task_factory member, const std::stop_token& stop) {
-                 detail::offer(*pool_, member, options, stop);
-                 return admission::accepted;
-               });
+  offer_member(
+      pool_, group_, work, {.takes_token = takes_token}, options.delay,
+      [&](detail::pool_core& pool, detail::task_factory member, const std::stop_token& stop) {
+        detail::offer(pool, member, options, stop);
+        return admission::accepted;
+      });
 }
 
 admission task_group::try_offer(detail::task_factory work, bool takes_token,
                                 const task_options& options, std::optional<interval> limit) {
   const admission verdict = offer_member(
-      usable(pool_), group_, work, takes_token,
-      [&](detail::task_factory member, const std::stop_token& stop) {
-        return detail::try_offer(*pool_, member, options, limit.value_or(interval{}), stop);
+      pool_, group_, work, {.takes_token = takes_token}, options.delay,
+      [&](detail::pool_core& pool, detail::task_factory member, const std::stop_token& stop) {
+        return detail::try_offer(pool, member, options, limit.value_or(interval{}), stop);
       });
   return limit ? verdict : detail::without_limit(verdict);
 }

@@ -27,14 +27,6 @@ class thread_scope {
     return scope != nullptr;
   }
 
-  /// Calls `visit` with each object, innermost first.
-  template <class Visit>
-  static void for_each(Visit visit) {
-    for (const thread_scope* scope = innermost(); scope != nullptr; scope = scope->outer_) {
-      visit(scope->object_);
-    }
-  }
-
  private:
   static const thread_scope*& innermost() noexcept { return port::local<const thread_scope*>(); }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "port/port.hpp"
@@ -13,6 +14,9 @@ namespace millrace::detail {
 /// The base of what can be in one timer_queue at a time.
 struct timer_node {
   static constexpr std::size_t absent = SIZE_MAX;
+
+  [[nodiscard]] bool has_timer() const noexcept { return heap_index != absent; }
+
   std::size_t heap_index = absent;
 };
 
@@ -30,6 +34,9 @@ class timer_queue {
   [[nodiscard]] port::time_point next_due() const noexcept {
     return empty() ? port::never : heap_.front().due;
   }
+
+  /// Requires a queue that is not empty.
+  [[nodiscard]] T& first() const noexcept { return *heap_.front().owner; }
 
   void reserve(std::size_t count) {
     if (count > heap_.capacity()) {
@@ -53,20 +60,20 @@ class timer_queue {
 
   /// The first, if it is due by `now`; otherwise null.
   T* pop_due(port::time_point now) noexcept {
-    T* const first = !empty() && next_due() <= now ? heap_.front().owner : nullptr;
-    if (first != nullptr) {
-      erase(*first);
+    if (empty() || now < next_due()) {
+      return nullptr;
     }
-    return first;
+    T& due = first();
+    erase(due);
+    return &due;
   }
 
   /// Does nothing to one that is in no queue.
   void erase(T& removed) noexcept {
-    const std::size_t hole = removed.heap_index;
-    if (hole == timer_node::absent) {
+    if (!removed.has_timer()) {
       return;
     }
-    removed.heap_index = timer_node::absent;
+    const std::size_t hole = std::exchange(removed.heap_index, timer_node::absent);
     const timer last = heap_.back();
     heap_.pop_back();
     if (hole < heap_.size()) {

@@ -1,174 +1,134 @@
 #include "pool/turns.hpp"
 
 #include <algorithm>
-#include <cstddef>
 #include <optional>
 #include <stdexcept>
+#include <string>
 
 #include "pool/nesting.hpp"
 #include "pool/scheduling.hpp"
 #include "pool/scope_exit.hpp"
-#include "pool/task_scope.hpp"
 
 namespace millrace::detail {
 namespace {
 
-using stages = scheduled_task::stages;
-
-// Everything in this namespace requires the pool's lock, unless it takes that.
-
-// Whether `task` can't get its turn in `key` while `blocked` of the key's running tasks wait.
-bool is_stuck(const pool_core& pool, const key_state& key, const scheduled_task* task,
-              std::size_t blocked) noexcept {
-  const scheduled_task* const first = key.order.first();
-  // That submitter may be beneath a blocked task, on the same stack.
-  const bool needs_submitter =
-      first != nullptr && first != task && first->stage == stages::in_caller;
-  return blocked >= (needs_submitter ? 1 : pool.scheduled.keys.concurrency());
+[[noreturn]] void throw_deadlock(const pool_core& pool, const char* awaited) {
+  throw std::logic_error("millrace: a task of pool '" + pool.options.name +
+                         "' would wait for ever for " + awaited);
 }
 
-// How many of the tasks that may run at once in `key` the calling thread stands in the way of. One
-// that is still in the key's order is in the way of all.
-std::size_t held_by_this_thread(const pool_core& pool, const key_state& key) noexcept {
-  std::size_t held = 0;
-  task_scope::for_each_of(&pool, [&](pool_core& /*same*/, const scheduled_task& own) {
-    if (own.key == &key) {
-      held += own.is_linked() ? pool.scheduled.keys.concurrency() : 1;
-    }
-  });
-  return held;
-}
-
-void block_own_keys(pool_core& pool, pool_lock& lock) noexcept {
-  task_scope::for_each_of(&pool, [&](pool_core& /*same*/, const scheduled_task& own) {
-    if (key_state* const key = own.key) {
-      ++key->blocked;
-      pool.turns.wake_if(lock, [&](const turn_waiters::sleeper& each) {
-        return each.key == key && each.gives_up_if_stuck &&
-               is_stuck(pool, *key, each.task, key->blocked);
-      });
-    }
-  });
-}
-
-void unblock_own_keys(pool_core& pool) noexcept {
-  task_scope::for_each_of(&pool, [](pool_core& /*same*/, const scheduled_task& own) {
-    if (own.key != nullptr) {
-      --own.key->blocked;
-    }
-  });
-}
-
-// One look at what stands between a task and its start, and the step that follows from it.
+// One look, under the pool's lock, at what stands between a task and its start.
 class turn {
  public:
-  // `task` is null for a queued task that has neither key nor delay. `state` is null for one that
-  // its submitter is to run.
-  turn(pool_core& pool, pool_lock& lock, scheduled_task* task, future_state* state) noexcept
-      : pool_(pool), lock_(lock), task_(task), state_(state) {}
-
-  enum class result { look_again, started_in_caller, stuck };
-
-  // It may let go of the lock.
-  result step() {
-    const port::time_point now = port::now();
-    if (pool_.scheduled.next_due() <= now) {
+  // `task` is null for one that has neither key nor delay.
+  turn(pool_core& pool, pool_lock& lock, scheduled_task* task) noexcept
+      : pool_(pool), lock_(lock), task_(task), key_(task != nullptr ? task->key : nullptr) {
+    if (pool_.scheduled.next_due() <= now_) {
       pool_.scheduled.release_due();
       pool_.ensure_workers(lock_);
     }
-    const port::time_point opens = opens_at();
-    if (now < opens) {
-      return sleep_until(opens);
+  }
+
+  [[nodiscard]] bool has_come() const noexcept { return opens_at() <= now_ && first() == task_; }
+
+  void start(scheduled_task* started) noexcept {
+    pool_.scheduled.count_start(now_);
+    if (started != nullptr) {
+      record_start(pool_, lock_, *started);
     }
-    scheduled_task* const first = key() != nullptr ? key()->order.first() : task_;
-    future_state* const claimable = first == task_ ? state_ : first->state.get();
-    if (first == task_ && state_ == nullptr) {
-      start(first, now);
-      return result::started_in_caller;
+  }
+
+  // Lets go of the lock to run a task. False if somebody else has it.
+  bool try_run(future_state& unstarted) {
+    if (!unstarted.claim_queued()) {
+      return false;
     }
-    if (claimable == nullptr || !pool_.is_own_thread() || !claimable->claim_queued()) {
-      return first == task_ ? result::look_again : sleep_until(port::never);
-    }
-    if (now <= claimable->expiry()) {
-      start(first, now);
+    if (now_ <= unstarted.expiry()) {
+      start(unstarted.record());
     }
     lock_.unlock();
-    nested_frame::run_child(pool_, *claimable);
-    return result::look_again;
+    nested_frame::run_child(pool_, unstarted);
+    return true;
+  }
+
+  // Runs the task that is ahead, or sleeps until something changes. False if nothing ever will.
+  [[nodiscard]] bool draw_nearer() {
+    if (now_ < opens_at()) {
+      return sleep_until(opens_at());
+    }
+    future_state* const ahead = first()->state.get();
+    return (ahead != nullptr && pool_.is_own_thread() && try_run(*ahead)) ||
+           sleep_until(port::never);
   }
 
  private:
-  [[nodiscard]] key_state* key() const noexcept { return task_ != nullptr ? task_->key : nullptr; }
+  [[nodiscard]] scheduled_task* first() const noexcept {
+    return key_ != nullptr ? key_->order.first() : task_;
+  }
+
+  [[nodiscard]] bool is_at(scheduled_task::stages stage) const noexcept {
+    return task_ != nullptr && task_->stage == stage;
+  }
 
   [[nodiscard]] port::time_point opens_at() const noexcept {
     const scheduler& scheduled = pool_.scheduled;
     if (scheduled.is_stopped()) {
       return port::never;  // It is about to be handed back.
     }
-    if (task_ != nullptr && task_->stage == stages::delayed) {
+    if (is_at(scheduled_task::stages::delayed)) {
       return task_->due;
     }
-    return key() != nullptr ? std::max(scheduled.opens_at(), scheduled.keys.opens_at(*key()))
-                            : scheduled.opens_at();
+    return key_ != nullptr ? std::max(scheduled.opens_at(), scheduled.keys.opens_at(*key_))
+                           : scheduled.opens_at();
   }
 
-  void start(scheduled_task* first, port::time_point now) noexcept {
-    pool_.scheduled.count_start(now);
-    if (first != nullptr) {
-      record_start(pool_, lock_, *first);
-    }
-  }
-
-  // A submitter that holds up its pool must not wait for a task that may be waiting for it. A
-  // parent has asked to wait, and gives up only where it is itself in the way.
-  result sleep_until(port::time_point deadline) noexcept {
-    turn_waiters::sleeper self;
-    self.key = key();
+  bool sleep_until(port::time_point deadline) noexcept {
+    task_waiter self;
+    self.key = key_;
     self.task = task_;
-    if (key() != nullptr) {
-      const std::size_t held = held_by_this_thread(pool_, *key());
-      self.gives_up_if_stuck = held > 0 || (state_ == nullptr && pool_.is_own_thread());
-      if (self.gives_up_if_stuck && is_stuck(pool_, *key(), task_, key()->blocked + held)) {
-        return result::stuck;
-      }
+    self.is_submitter = is_at(scheduled_task::stages::in_caller);
+    self.has_deadline = deadline != port::never;
+    if (!pool_.task_waiters.add(lock_, self, pool_.scheduled.keys.concurrency())) {
+      return false;
     }
-    const bool waits_for_a_task = deadline == port::never;
-    const bool is_submitter = state_ == nullptr;
-    if (waits_for_a_task) {
-      block_own_keys(pool_, lock_);
-    }
-    if (is_submitter) {
+    if (self.is_submitter) {
       pool_.waiters.begin_wait(port::now());
     }
-    pool_.turns.add(self);
     lock_.unlock();
     self.park_until(deadline);
     lock_.lock();
-    pool_.turns.remove(self);
-    if (is_submitter) {
+    pool_.task_waiters.remove(self);
+    if (self.is_submitter) {
       pool_.waiters.end_wait(port::now());
     }
-    if (waits_for_a_task) {
-      unblock_own_keys(pool_);
-    }
-    return result::look_again;
+    return !self.must_give_up;
   }
 
   pool_core& pool_;
   pool_lock& lock_;
   scheduled_task* const task_;
-  future_state* const state_;
+  key_state* const key_;
+  const port::time_point now_ = port::now();
 };
 
-admission await_turn_in_caller(pool_core& pool, scheduled_task* task, pool_state gives_up_at) {
+admission start_in_caller(pool_core& pool, scheduled_task& task, pool_state gives_up_at,
+                          const std::stop_token& stop) {
+  const port::stop_callback on_stop(stop, [&] {
+    pool_lock lock(pool);
+    pool.task_waiters.wake(lock, task.key);
+  });
   for (;;) {
     pool_lock lock(pool);
-    if (pool.life.state() >= gives_up_at) {
-      return admission::shut_down;
+    if (pool.life.state() >= gives_up_at || stop.stop_requested()) {
+      return stop.stop_requested() ? admission::cancelled : admission::shut_down;
     }
-    const turn::result outcome = turn(pool, lock, task, nullptr).step();
-    if (outcome != turn::result::look_again) {
-      return outcome == turn::result::stuck ? admission::full : admission::accepted;
+    turn next(pool, lock, &task);
+    if (next.has_come()) {
+      next.start(&task);
+      return admission::accepted;
+    }
+    if (!next.draw_nearer()) {
+      return admission::full;
     }
   }
 }
@@ -183,65 +143,65 @@ void run_child_in_turn(pool_core& pool, future_state& awaited) {
     if (!awaited.is_queued_in(pool)) {
       return;
     }
-    if (turn(pool, lock, record, &awaited).step() == turn::result::stuck) {
-      throw std::logic_error("millrace: a task of pool '" + pool.options.name +
-                             "' would wait for ever for a later task of its own key");
+    turn next(pool, lock, record);
+    if (next.has_come()) {
+      next.try_run(awaited);
+    } else if (!next.draw_nearer()) {
+      throw_deadlock(pool, "a later task of its own key, or of a key that waits for it");
     }
   }
 }
 
-admission run_in_caller_in_turn(pool_core& pool, task_factory factory, const task_key& key) {
+admission run_in_caller_in_turn(pool_core& pool, task_factory factory, const task_key& key,
+                                const std::stop_token& stop) {
   scheduled_task task;
-  pool_lock lock(pool);
   if (key) {
+    pool_lock lock(pool);
     task.key = &pool.scheduled.keys.find_or_add(key);
     pool.scheduled.add_in_caller(task);
     pool.ensure_workers(lock);
   }
-  lock.unlock();
-  const scope_exit leave([&] {
+  const scope_exit leave_key([&] {
     if (task.key != nullptr) {
-      lock.lock();
+      pool_lock lock(pool);
       pool.scheduled.remove(task);
-      pool.turns.wake(lock, task.key);
+      pool.task_waiters.wake(lock, task.key);
       pool.scheduled.keys.forget_if_unused(*task.key);
       pool.ensure_workers(lock);
     }
   });
-  const admission verdict = await_turn_in_caller(pool, &task, pool_state::draining);
+  const task_scope holding(&task, nullptr);
+  const admission verdict = start_in_caller(pool, task, pool_state::draining, stop);
   if (verdict == admission::accepted) {
     // The key's later tasks hold places, so this thread, like a worker, must not wait for one.
     std::optional<current_pool> own;
     if (key) {
       own.emplace(&pool);
     }
-    const task_scope scope(pool, &task);
     nested_frame::run_now(pool, factory.build());
   }
   return verdict;
 }
 
 bool await_rate(pool_core& pool, pool_state gives_up_at) {
-  return !pool.queue.is_gated() ||
-         await_turn_in_caller(pool, nullptr, gives_up_at) == admission::accepted;
+  if (!pool.queue.is_gated()) {
+    return true;
+  }
+  scheduled_task task;
+  return start_in_caller(pool, task, gives_up_at, {}) == admission::accepted;
 }
 
-// A pool in which this thread holds a key is alive.
-blocking_scope::blocking_scope(const pool_core* pool) noexcept {
-  task_scope::for_each_of(pool, [this](pool_core& same, const scheduled_task& own) {
-    pool_ = own.key != nullptr ? &same : pool_;
-  });
-  if (pool_ != nullptr) {
-    pool_lock lock(*pool_);
-    block_own_keys(*pool_, lock);
+awaiting_scope::awaiting_scope(pool_core& pool, const future_state& awaited) : pool_(pool) {
+  self_.awaited = &awaited;
+  pool_lock lock(pool_);
+  if (!pool_.task_waiters.add(lock, self_, pool_.scheduled.keys.concurrency())) {
+    throw_deadlock(pool_, "a task that waits for it, or for a later task of its own key");
   }
 }
 
-blocking_scope::~blocking_scope() {
-  if (pool_ != nullptr) {
-    const pool_lock lock(*pool_);
-    unblock_own_keys(*pool_);
-  }
+awaiting_scope::~awaiting_scope() {
+  const pool_lock lock(pool_);
+  pool_.task_waiters.remove(self_);
 }
 
 }  // namespace millrace::detail

@@ -4,6 +4,8 @@
 // time, its key and the rates have to let it start. A thread of the pool that only slept meanwhile
 // might be the one that the key's earlier tasks need, so it runs those itself.
 
+#include <stop_token>
+
 #include <millrace/detail/task_factory.hpp>
 
 #include "pool/pool_core.hpp"
@@ -14,26 +16,27 @@ namespace millrace::detail {
 /// that, or somebody else has it. Throws std::logic_error if its turn would never come.
 void run_child_in_turn(pool_core& pool, future_state& awaited);
 
-/// Runs a task that has no place. `full` if its turn might never come, or `shut_down`; it is not
-/// built then.
+/// Runs a task that has no place. It is not built if the answer is `shut_down`, `cancelled`, or
+/// `full`, which means that its turn would never come.
 [[nodiscard]] admission run_in_caller_in_turn(pool_core& pool, task_factory factory,
-                                              const task_key& key);
+                                              const task_key& key, const std::stop_token& stop);
 
 /// Waits until the pool's rate allows a start, and counts one. False if the pool reaches
 /// `gives_up_at` first.
 [[nodiscard]] bool await_rate(pool_core& pool, pool_state gives_up_at);
 
-/// Records, for as long as it lives, that the calling thread waits without limit for a task of
-/// `pool`, so that the keys which it holds there are blocked.
-class blocking_scope {
+/// Keeps one of the pool's own threads in the wait graph while it waits for a task to end.
+class awaiting_scope {
  public:
-  explicit blocking_scope(const pool_core* pool) noexcept;
-  blocking_scope(const blocking_scope&) = delete;
-  blocking_scope& operator=(const blocking_scope&) = delete;
-  ~blocking_scope();
+  /// Throws std::logic_error if that task can't end until this thread goes on.
+  awaiting_scope(pool_core& pool, const future_state& awaited);
+  awaiting_scope(const awaiting_scope&) = delete;
+  awaiting_scope& operator=(const awaiting_scope&) = delete;
+  ~awaiting_scope();
 
  private:
-  pool_core* pool_ = nullptr;  // Null if the thread holds no key there.
+  pool_core& pool_;
+  task_waiter self_;
 };
 
 }  // namespace millrace::detail

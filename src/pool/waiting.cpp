@@ -40,7 +40,7 @@ wait_result reserve_with_key(pool_core& pool, const task_options& options, reser
     return {{pool.life.is_running() ? admission::too_heavy : admission::shut_down}};
   }
   if (pool.scheduled.keys.is_full(*key)) {
-    return {{admission::full}, {}, {}, true};
+    return wait_result::full_key();
   }
   grant given =
       held ? grant{admission::accepted, std::move(held)} : reserve_locked(pool, options.weight);
@@ -48,7 +48,7 @@ wait_result reserve_with_key(pool_core& pool, const task_options& options, reser
     pool.scheduled.keys.forget_if_unused(*key);
     return {std::move(given)};
   }
-  return {std::move(given), {}, take_key_place(pool, *key)};
+  return wait_result::with_key(std::move(given), take_key_place(pool, *key));
 }
 
 // An empty reservation if it is time to park.
@@ -128,7 +128,7 @@ struct withdraw_on_stop {
 wait_result take_answer(pool_core& pool, waiter& request) noexcept {
   key_place key(request.held_key, {&pool});
   const bool is_accepted = static_cast<bool>(request.answer->place);
-  return {std::move(*request.answer), {}, is_accepted ? std::move(key) : nullptr};
+  return wait_result::with_key(std::move(*request.answer), is_accepted ? std::move(key) : nullptr);
 }
 
 wait_result park_for_place(pool_core& pool, const task_options& options, port::time_point deadline,

@@ -23,6 +23,11 @@ struct handoff_ender {
 using handoff_guard = std::unique_ptr<pool_core, handoff_ender>;
 
 struct wait_result : grant {
+  static wait_result with_key(grant given, key_place key) noexcept {
+    return {std::move(given), {}, std::move(key)};
+  }
+  static wait_result full_key() noexcept { return {{admission::full}, {}, {}, true}; }
+
   handoff_guard handoff{};   ///< Set if the place came through the wait queue.
   key_place key{};           ///< Comes with the place, for a task that has a key.
   bool key_is_full = false;  ///< Why the verdict is `full`.

@@ -51,7 +51,9 @@ class alignas(port::isolation) worker {
 
   // The fast path is flattened into this loop, and is left through members marked noinline.
   [[gnu::flatten]] void run() {
-    for (entry next; !has_retired_ && (pool_.queue.try_pop(next) || find_task(next));) {
+    entry next;
+    const task_scope holding(next);
+    while (!has_retired_ && (pool_.queue.try_pop(next) || find_task(next))) {
       while (run_and_pop(next)) {
       }
       if (pool_.places.is_watched()) [[unlikely]] {
@@ -94,7 +96,7 @@ class alignas(port::isolation) worker {
       record_start(pool_, lock, record);
     }
     const auto run_task = [&] {
-      const task_scope scope(pool_, &record);
+      const task_scope holding(&record, nullptr);
       return pool_.runner.run_timed(next);
     };
     return run_claimed(next, run_task, [](pool_core& pool, claimed_task ended, auto release) {
@@ -136,13 +138,13 @@ class alignas(port::isolation) worker {
     has_retired_ = pool_.workers.has_surplus() && pool_.try_retire(lock);
   }
 
-  // False if the worker has retired instead.
-  [[gnu::noinline]] bool find_task(entry& next) noexcept {
+  // False if the worker has retired instead. What it leaves in `next` may be a tombstone.
+  [[gnu::noinline]] bool find_task(entry& next) {
     std::optional<port::time_point> idle_since;
     pool_.idle.start_searching();
     do {
       if (pool_.queue.is_gated()) {
-        if (pop_at_rate(next)) {
+        if (run_at_rate(next)) {
           return true;
         }
       } else if (spin_for_task(next)) {
@@ -160,18 +162,24 @@ class alignas(port::isolation) worker {
     return true;
   }
 
-  // If it finds a task, the search is over. One that will not run uses none of the rate.
-  bool pop_at_rate(entry& next) noexcept {
+  // True if that has ended the search. `next` is then empty, or the task after. It claims under the
+  // lock, or a parent could take the task for one that still waits, and sleep until the next start.
+  bool run_at_rate(entry& next) {
     pool_lock lock(pool_);
     if (port::now() < pool_.scheduled.opens_at() || !pool_.queue.try_pop_past_gate(next)) {
       return false;
     }
-    const future_state* const state = task_access::state_of(next.work);
-    if (next.work && (state == nullptr || !state->is_claimed()) && !has_expired(next.metadata)) {
+    future_state* const state = task_access::state_of(next.work);
+    const bool is_claimed = state != nullptr ? state->claim_queued() : static_cast<bool>(next.work);
+    if (is_claimed && !has_expired(next.metadata)) {
       pool_.scheduled.count_start(port::now());
     }
     pool_.idle.stop_searching();
     pool_.ensure_workers(lock);
+    lock.unlock();
+    if (is_claimed) {
+      expire_or_run_with_care({next, state});
+    }
     return true;
   }
 
@@ -208,7 +216,8 @@ class alignas(port::isolation) worker {
     }
 
     pool_.idle.add_sleeper(lock, sleeper_);
-    if (pool_.has_work(lock)) {
+    const bool has_work = pool_.has_work(lock);
+    if (has_work) {
       if (pool_.queue.can_pop() || pool_.queue.empty()) {
         pool_.idle.unpark(lock, sleeper_);
         return;
@@ -217,10 +226,15 @@ class alignas(port::isolation) worker {
       // and may have looked already, so we can't count on being woken.
       deadline = std::min(deadline, port::now() + recheck_interval);
     }
+    const port::time_point next_start = pool_.next_start();
+    const bool keeps_time = !has_work && next_start < deadline && spinner_.has_other_cpus() &&
+                            pool_.idle.try_keep_time(lock, sleeper_, next_start);
     lock.unlock();
-    if (!sleeper_.park_until(deadline)) {
+    if (!(keeps_time ? sleeper_.park_until_exactly(next_start) : sleeper_.park_until(deadline))) {
       lock.lock();
       pool_.idle.unpark(lock, sleeper_);
+      pool_.scheduled.release_due();
+      pool_.ensure_workers(lock);
     }
   }
 

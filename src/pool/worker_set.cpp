@@ -71,9 +71,10 @@ void worker_set::update_threshold() noexcept {
   const bool queues_first =
       growth_ == growth_order::queue_first && workers_ > 0 && !is_below_core();
   const std::size_t may_queue = queues_first ? limits_.queue_capacity : 0;
-  grows_above_.store(workers_ >= limits_.max_threads || may_queue == unbounded
-                         ? never_grows
-                         : static_cast<std::uint32_t>(workers_ + may_queue));
+  grows_above_.store(
+      workers_ >= limits_.max_threads || may_queue == unbounded
+          ? never_grows
+          : static_cast<std::uint32_t>(workers_ + may_queue - std::min(may_queue, waiting_tasks_)));
 }
 
 }  // namespace millrace::detail

@@ -5,6 +5,7 @@
 #include <functional>
 #include <list>
 #include <string>
+#include <utility>
 
 #include <millrace/pool_options.hpp>
 #include <millrace/pool_stats.hpp>
@@ -31,6 +32,12 @@ class worker_set {
   explicit worker_set(const pool_options& options);
 
   void set_limits(const limits& in_force) noexcept;
+  /// Tasks that wait for a key or a time use up the queue's capacity, though they are not in it.
+  void set_waiting_tasks(std::size_t count) noexcept {
+    if (growth_ == growth_order::queue_first && std::exchange(waiting_tasks_, count) != count) {
+      update_threshold();
+    }
+  }
 
   /// The workers that will look for another task.
   [[nodiscard]] std::size_t size() const noexcept { return workers_; }
@@ -71,6 +78,7 @@ class worker_set {
   limits limits_;
   std::list<port::thread> threads_;
   std::size_t workers_ = 0;
+  std::size_t waiting_tasks_ = 0;
   std::size_t peak_workers_ = 0;
   std::uint64_t workers_started_ = 0;
   std::uint64_t failures_ = 0;

@@ -108,6 +108,24 @@ TEST(rates, one_that_is_lifted_as_a_worker_goes_to_sleep_holds_nothing_back) {
   });
 }
 
+TEST(rates, a_parent_does_not_sleep_on_for_a_child_that_a_worker_has_taken) {
+  check_exhaustively([] {
+    rig pool({.max_threads = 2,
+              .queue_capacity = 0,
+              .prestart = true,
+              .rate = {.starts = 1, .per = rig::period, .burst = 2}});
+    event go;
+    const task_record& parent = pool.post(pool.doing([&](auto&) {
+      go.wait();
+      pool.submit(pool.quick()).result.wait();
+    }));
+    pool.settle();
+    pool.race({[&] { go.set(); }});
+    require(parent.finished, "it goes on");
+    pool.finish();
+  });
+}
+
 TEST(rates, a_child_on_its_parents_stack_waits_for_them) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 1, .rate = one_a_period});

@@ -397,8 +397,87 @@ TEST(keys_in_a_task, two_that_post_to_each_others_key_on_a_full_pool_both_end) {
   EXPECT_EQ(refused, 1);
 }
 
-TEST(keys_in_a_task, a_discard_hook_that_posts_to_the_same_key_does_not_wait_for_itself) {
+TEST(keys_in_a_task, a_pipeline_of_keys_loses_nothing_on_a_full_pool) {
+  constexpr int items = 2000;
+  int written = 0;
+  thread_pool pool({.max_threads = 4, .queue_capacity = 16});
+  const auto write = [&] { ++written; };
+  const auto parse = [&] { pool.post(write, {.key = "write"}); };
+  for (int i = 0; i < items; ++i) {
+    pool.post([&] { pool.post(parse, {.key = "parse"}); }, {.key = i % 8});
+  }
+  EXPECT_EQ(at_rest(pool).refused, 0);
+  EXPECT_EQ(written, items);
+}
+
+TEST(keys_in_a_task, a_key_whose_task_waits_for_something_else_is_waited_for) {
   gate held;
+  thread_pool pool({.max_threads = 3, .queue_capacity = 0});
+  const auto unrelated = pool.submit(held.holder());
+  ASSERT_TRUE(held.holds(1));
+  pool.post([&] { unrelated.wait(); }, {.key = 1});
+  auto poster = pool.submit([&] { pool.post(nothing, {.key = 1}); });
+  EXPECT_TRUE(comes_to(pool, &pool_stats::blocked, 1));
+  held.open();
+  EXPECT_EQ(fate_of(poster), std::nullopt);
+}
+
+TEST(keys_in_a_task, waiting_for_its_own_key_through_other_tasks_fails_too) {
+  tally started;
+  std::atomic<int> failed = 0;
+  thread_pool pool(4);
+  const auto wait_for = [&](future<void> awaited) {
+    try {
+      awaited.get();
+    } catch (const std::logic_error&) {
+      ++failed;
+    }
+  };
+  const auto await_key = [&](int key) {
+    started.add();
+    EXPECT_TRUE(started.reaches(2));
+    wait_for(pool.submit(nothing, {.key = key}));
+  };
+  pool.post([&] { await_key(2); }, {.key = 1});
+  pool.post(
+      [&] {
+        auto go_between = pool.submit([&] { await_key(1); });
+        EXPECT_TRUE(started.reaches(2));
+        wait_for(std::move(go_between));
+      },
+      {.key = 2});
+  ASSERT_TRUE(comes_to(pool, &pool_stats::completed, 5));
+  EXPECT_EQ(failed, 1);
+}
+
+TEST(keys_in_a_task, one_that_is_run_on_top_of_the_task_that_it_waits_for_fails) {
+  gate held;
+  thread_pool pool({.max_threads = 1, .queue_capacity = 1});
+  const auto beneath = pool.submit([&] {
+    held.pass();
+    pool.post(nothing, {.key = "log"});
+  });
+  auto on_top = pool.submit([&] { beneath.wait(); }, {.key = "log"});
+  held.open();
+  ASSERT_TRUE(beneath.wait_for(timeout));
+  EXPECT_THAT([&] { on_top.get(); }, throws_naming<std::logic_error>("waits for it"));
+}
+
+TEST(keys, fill_the_queue_of_a_pool_that_queues_first_and_so_make_it_grow) {
+  gate held;
+  thread_pool pool({.core_threads = 1,
+                    .max_threads = 4,
+                    .queue_capacity = 16,
+                    .growth = growth_order::queue_first});
+  for (int i = 0; i < 20; ++i) {
+    EXPECT_EQ(pool.stats().threads, std::clamp(i - 16, std::min(i, 1), 4));
+    pool.post(held.holder(), {.key = i % 4});
+  }
+  EXPECT_TRUE(held.holds(4));
+  held.open();
+}
+
+TEST(keys_in_a_task, a_discard_hook_that_posts_to_the_same_key_does_not_wait_for_itself) {
   std::optional<admission> answer;
   std::optional<thread_pool> pool;
   const auto repost = [&](discard_reason) {

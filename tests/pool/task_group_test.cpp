@@ -189,6 +189,38 @@ TEST(task_groups, may_be_destroyed_by_their_own_last_task) {
   EXPECT_TRUE(comes_to(pool, &pool_stats::completed, 1));
 }
 
+TEST(task_groups, may_be_destroyed_by_a_task_before_its_post_has_returned) {
+  thread_pool pool({.max_threads = 1, .queue_capacity = 0, .when_full = overflow::caller_runs{}});
+  const permit place = pool.reserve();
+  auto group = std::make_unique<task_group>(pool);
+  group->post([&] { group.reset(); });
+  EXPECT_EQ(group, nullptr);
+}
+
+TEST(task_groups, the_only_worker_runs_what_can_start_before_it_waits_for_a_delay) {
+  thread_pool pool(1);
+  auto parent = pool.submit([&] {
+    task_group group(pool);
+    group.post([] { ADD_FAILURE(); }, {.delay = 1h});
+    group.post([&] { group.post([&] { group.cancel(); }, {.delay = 1ms}); });
+    group.wait();
+  });
+  EXPECT_EQ(fate_of(parent), std::nullopt);
+  pool.shutdown();
+}
+
+TEST(task_groups, cancel_ends_a_callers_wait_for_its_turn) {
+  gate held;
+  thread_pool pool({.max_threads = 1, .queue_capacity = 0, .when_full = overflow::caller_runs{}});
+  pool.post(held.holder(), {.key = 1});
+  task_group group(pool);
+  std::jthread submitter([&] { group.post([] { ADD_FAILURE(); }, {.key = 1}); });
+  ASSERT_TRUE(comes_to(pool, &pool_stats::blocked, 1));
+  group.cancel();
+  EXPECT_TRUE(comes_to(pool, &pool_stats::cancelled, 1));
+  held.open();
+}
+
 TEST(task_groups, may_be_waited_for_by_several_threads) {
   std::atomic<int> ran = 0;
   thread_pool pool(2);

@@ -216,6 +216,45 @@ TEST(periodic_tasks, hold_up_neither_wait_idle_nor_shutdown_and_may_outlive_thei
   EXPECT_EQ(captured.use_count(), 1);
 }
 
+TEST(periodic_tasks, never_seem_to_hold_two_places) {
+  tally ran;
+  thread_pool pool({.max_threads = 1, .queue_capacity = 1});
+  const periodic tick = pool.every(1ns, [&] { ran.add(); });
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  while (ran.count() < 2000 && std::chrono::steady_clock::now() < deadline) {
+    ASSERT_TRUE(pool.try_reserve());
+  }
+}
+
+TEST(periodic_tasks, lose_no_run_to_drop_oldest) {
+  for (const bool prioritised : {false, true}) {
+    gate held;
+    tally ran;
+    thread_pool pool({.max_threads = 1,
+                      .queue_capacity = 2,
+                      .when_full = overflow::drop_oldest{},
+                      .make_queue = prioritised ? make_priority_queue : nullptr});
+    occupy(pool, held);
+    const periodic tick = pool.every(1h, [&] { ran.add(); }, {.delay = 1ns});
+    ASSERT_TRUE(comes_to(pool, &pool_stats::delayed, 0));
+    for (int i = 0; i < 5; ++i) {
+      pool.post(nothing);
+    }
+    held.open();
+    EXPECT_TRUE(ran.reaches(1));
+    pool.wait_idle();
+    EXPECT_EQ(pool.stats().dropped, 4);
+    EXPECT_EQ(pool.stats().completed, 3);
+  }
+}
+
+TEST(periodic_tasks, are_cancelled_by_shutdown_now_rather_than_handed_back) {
+  thread_pool pool(1);
+  const periodic tick = pool.every(1h, nothing);
+  EXPECT_THAT(pool.shutdown_now(), testing::IsEmpty());
+  EXPECT_EQ(at_rest(pool).cancelled, 1);
+}
+
 TEST(periodic_tasks, are_refused_intact_with_the_reason) {
   thread_pool pool({.max_threads = 1, .queue_capacity = 0, .when_full = overflow::reject{}});
   EXPECT_THAT([&] { std::ignore = pool.every(0s, nothing); },
