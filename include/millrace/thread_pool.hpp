@@ -153,6 +153,8 @@ class thread_pool {
 
   // A callable of the wrong shape ends up here, for the sake of a short error.
   template <class F, class Error = detail::task_error<F>>
+  auto every(interval, F&&, const task_options& = {}) = delete;
+  template <class F, class Error = detail::task_error<F>>
   void post(F&&, const task_options& = {}) = delete;
   template <class F, class Error = detail::task_error<F>>
   auto submit(F&&, const task_options& = {}) = delete;

@@ -26,36 +26,36 @@ inline std::optional<claimed_task> claim_popped(entry& popped) noexcept {
 /// Runs a continuation here, or on a helper thread if this one is in a call_scope.
 [[gnu::noinline]] void resume(pool_core& pool, future_state::continuation next) noexcept;
 
+/// The second half of `complete`, for a state that is settling.
+template <class Release>
+void publish_settled(pool_core& pool, future_state& state, future_state::continuation next,
+                     bool holds_reference, Release release) noexcept {
+  if (next.resume == nullptr) {
+    release();
+    state.publish(holds_reference);
+  } else {
+    state.publish(holds_reference);
+    resume(pool, next);
+    release();
+  }
+}
+
 /// Makes the future ready and calls `release`, as if in one step: who sees the future ready finds
 /// the place free, and the reverse. A continuation, though, runs in the task's place.
-/// `ended.held.work` is empty by the time of the call. For a task with a state, `settle(bool)` is
-/// called before either, and is told whether a continuation is to run.
-template <class Release, class Settle>
-void complete(pool_core& pool, claimed_task ended, Release release, Settle settle) noexcept {
+/// `ended.held.work` is empty by the time of the call.
+template <class Release>
+void complete(pool_core& pool, claimed_task ended, Release release) noexcept {
   if (ended.state == nullptr) [[likely]] {
     release();
     return;
   }
   const bool holds_reference = task_access::detach_state(ended.held.work);
   if (holds_reference && ended.state->is_unobserved()) {
-    settle(false);
     ended.state->release_from_task();
     release();
-  } else if (const future_state::continuation next = ended.state->begin_settling(); !next.resume) {
-    settle(false);
-    release();
-    ended.state->publish(holds_reference);
   } else {
-    settle(true);
-    ended.state->publish(holds_reference);
-    resume(pool, next);
-    release();
+    publish_settled(pool, *ended.state, ended.state->begin_settling(), holds_reference, release);
   }
-}
-
-template <class Release>
-void complete(pool_core& pool, claimed_task ended, Release release) noexcept {
-  complete(pool, ended, release, [](bool /*resumes*/) {});
 }
 
 /// The same for a task that the scheduler has. Its key goes on as its future settles, so the
@@ -63,22 +63,28 @@ void complete(pool_core& pool, claimed_task ended, Release release) noexcept {
 template <class Release>
 void complete_scheduled(pool_core& pool, claimed_task ended, successor next,
                         Release release) noexcept {
-  std::unique_ptr<scheduled_task> record(ended.state->record());
-  const bool holds_reference = static_cast<bool>(ended.held.work);
-  bool keeps_place = false;
-  complete(
-      pool, ended,
-      [&] {
-        if (!keeps_place) {
-          release();
-        }
-      },
-      [&](bool resumes) {
-        keeps_place = unschedule(pool, *record, resumes ? successor::any_worker : next);
-        if (holds_reference) {
-          record.reset();  // So that a result which nobody wants dies in the task's place.
-        }
-      });
+  future_state& state = *ended.state;
+  std::unique_ptr<scheduled_task> record(state.record());
+  const bool holds_reference = task_access::detach_state(ended.held.work);
+  const bool is_observed = !holds_reference || !state.is_unobserved();
+  const auto continuation = is_observed ? state.begin_settling() : future_state::continuation{};
+  const bool keeps_place =
+      unschedule(pool, *record, continuation.resume != nullptr ? successor::any_worker : next);
+  const auto release_unless_kept = [&] {
+    if (!keeps_place) {
+      release();
+    }
+  };
+  if (is_observed) {
+    if (holds_reference) {
+      record.reset();  // So that the result dies with its future, if that is the last to go.
+    }
+    publish_settled(pool, state, continuation, holds_reference, release_unless_kept);
+  } else {
+    delete record->state.release();  // Both of its references were this thread's.
+    record.reset();
+    release_unless_kept();
+  }
 }
 
 /// A submitter who drops tasks to make room, and what it has from them so far. Room that was simply

@@ -13,15 +13,9 @@ namespace {
 
 // False, with nothing done, if the task needs the slow path.
 bool try_accept_any(pool_core& pool, task_factory factory, const task_options& options) {
-  if (!is_scheduled(options)) {
-    return try_accept(pool, factory, {options.weight, options.priority}) == capacity::result::taken;
-  }
-  if (options.key && pool.scheduled.limits_places_of_keys()) {
-    return false;
-  }
-  std::optional<grant> given = pool.places.try_reserve(options.weight);
-  return given && given->place &&
-         commit_scheduled(pool, {std::move(given->place)}, factory, options);
+  return is_scheduled(options) ? try_accept_scheduled(pool, factory, options)
+                               : try_accept(pool, factory, {options.weight, options.priority}) ==
+                                     capacity::result::taken;
 }
 
 }  // namespace

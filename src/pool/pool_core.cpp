@@ -54,14 +54,21 @@ void pool_core::publish_state(pool_lock& lock) noexcept {
   workers.set_waiting_tasks(scheduled.waiting());
   timer.ring_by(lock, scheduled.next_due());
   // A worker that releases a place without the lock gets here when it finds no other task.
-  if (life.awaits_idleness() && is_idle()) {
-    life.notify_idle(lock);
-    if (is_drained()) {
-      idle.unpark_all(lock);
-      timer.ring_by(lock, {});
-      if (!workers.has_threads() && waiters.empty()) {
-        life.advance_to(lock, pool_state::terminated);
-      }
+  if (life.awaits_idleness()) {
+    notify_if_idle(lock);
+  }
+}
+
+void pool_core::notify_if_idle(pool_lock& lock) noexcept {
+  if (!is_idle()) {
+    return;
+  }
+  life.notify_idle(lock);
+  if (is_drained()) {
+    idle.unpark_all(lock);
+    timer.ring_by(lock, {});
+    if (!workers.has_threads() && waiters.empty()) {
+      life.advance_to(lock, pool_state::terminated);
     }
   }
 }
@@ -255,6 +262,12 @@ worker_set::thread_main pool_core::thread_that_runs(std::function<void()> body) 
 void pool_core::ensure_workers(pool_lock& lock) noexcept {
   workers.set_waiting_tasks(scheduled.waiting());
   wake_worker(lock);
+  if (workers.grows_above() != worker_set::never_grows) {
+    grow(lock);
+  }
+}
+
+void pool_core::grow(pool_lock& lock) noexcept {
   try {
     while (needs_worker(lock)) {
       start_worker(lock);

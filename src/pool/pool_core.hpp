@@ -69,7 +69,7 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
   [[gnu::noinline]] void start_worker(pool_lock& lock);
   void start_timer(pool_lock& lock);
   /// Sees to it that somebody comes for what is queued.
-  [[gnu::noinline]] void ensure_workers(pool_lock& lock) noexcept;
+  void ensure_workers(pool_lock& lock) noexcept;
   void wake_worker(pool_lock& lock) noexcept;
   /// Stops counting the calling worker, unless the pool needs it.
   bool try_retire(pool_lock& lock) noexcept;
@@ -86,10 +86,12 @@ class pool_core : public std::enable_shared_from_this<pool_core> {
  private:
   friend pool_lock;
 
-  [[gnu::noinline]] void publish_state(pool_lock& lock) noexcept;
+  void publish_state(pool_lock& lock) noexcept;
   void prestart(pool_lock& lock, const limits& wanted);
   [[nodiscard]] bool needs_worker(pool_lock& lock) noexcept;
+  [[gnu::noinline]] void grow(pool_lock& lock) noexcept;
   [[nodiscard]] bool is_idle() const noexcept;
+  [[gnu::noinline]] void notify_if_idle(pool_lock& lock) noexcept;
   worker_set::thread_main thread_that_runs(std::function<void()> body);
   bool start_helper(strand& callbacks) noexcept;
   [[gnu::noinline]] void run_callbacks(strand& callbacks) noexcept;

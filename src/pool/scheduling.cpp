@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -60,9 +61,17 @@ future_state* build_with_state(pool_core& pool, task_factory factory) {
 
 }  // namespace
 
-[[gnu::flatten]] bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
-                                       const task_options& options,
-                                       std::shared_ptr<periodic_state> series) {
+bool try_accept_scheduled(pool_core& pool, task_factory factory, const task_options& options) {
+  if (options.key && pool.scheduled.limits_places_of_keys()) {
+    return false;
+  }
+  std::optional<grant> given = pool.places.try_reserve(options.weight);
+  return given && given->place &&
+         commit_scheduled(pool, {std::move(given->place)}, factory, options);
+}
+
+bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
+                      const task_options& options, std::shared_ptr<periodic_state> series) {
   const bool is_delayed = options.delay != interval{};
   pool.scheduled.begin_arrival();
   scope_exit unless_accepted([&] { abandon_arrival(pool, places); });

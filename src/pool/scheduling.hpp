@@ -17,6 +17,10 @@ struct task_places {
   key_place key{};  ///< May be empty, also for a task with a key, if keys have no limit on places.
 };
 
+/// The fast path for a task with a key or a delay. False, with nothing done, if it needs the other.
+[[nodiscard]] bool try_accept_scheduled(pool_core& pool, task_factory factory,
+                                        const task_options& options);
+
 /// As commit_reservation. Once the task is accepted the pool may be gone.
 [[nodiscard]] bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
                                     const task_options& options,

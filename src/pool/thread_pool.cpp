@@ -25,8 +25,13 @@ using fast_path = detail::capacity::result;
 // These keep the core alive, since the pool's destructor may be what ends a wait.
 
 [[gnu::noinline]] void post_slowly(pool_core& core, detail::task_factory factory,
+                                   const task_options& options) {
+  detail::post_by_policy(*core.shared_from_this(), factory, options, {});
+}
+
+[[gnu::noinline]] void post_slowly(pool_core& core, detail::task_factory factory,
                                    detail::queue_options options) {
-  detail::post_by_policy(*core.shared_from_this(), factory, {options.weight, options.priority}, {});
+  post_slowly(core, factory, task_options{options.weight, options.priority});
 }
 
 [[gnu::noinline]] admission try_post_slowly(pool_core& core, detail::task_factory factory,
@@ -47,6 +52,13 @@ permit reserve_within(std::shared_ptr<pool_core> core, const task_options& optio
                                         const task_options& options) {
   detail::wait_result given = detail::reserve_by_policy(*core, options);
   return detail::permit_access::make(std::move(core), std::move(given), options);
+}
+
+[[gnu::noinline]] bool commit_permit_to_scheduler(pool_core& core, detail::task_factory factory,
+                                                  detail::queue_options options,
+                                                  detail::key_state* key, interval delay) {
+  return detail::commit_scheduled(core, {{core.places, options.weight}, {key, {&core}}}, factory,
+                                  {options.weight, options.priority, {}, delay});
 }
 
 }  // namespace
@@ -81,8 +93,12 @@ thread_pool::~thread_pool() {
   }
 }
 
-void thread_pool::offer_scheduled(detail::task_factory factory, const task_options& options) {
-  detail::offer(usable(core_), factory, options, {});
+[[gnu::flatten]] void thread_pool::offer_scheduled(detail::task_factory factory,
+                                                   const task_options& options) {
+  pool_core& core = usable(core_);
+  if (!detail::try_accept_scheduled(core, factory, options)) [[unlikely]] {
+    post_slowly(core, factory, options);
+  }
 }
 
 [[gnu::flatten]] admission thread_pool::try_offer_plain(detail::task_factory factory,
@@ -109,7 +125,7 @@ admission thread_pool::try_offer(detail::task_factory factory, const task_option
   return detail::try_offer(usable(core_), factory, options, limit, stop);
 }
 
-permit thread_pool::reserve(const task_options& options) {
+[[gnu::flatten]] permit thread_pool::reserve(const task_options& options) {
   pool_core& core = usable(core_);
   if (!options.key) [[likely]] {
     if (auto given = core.places.try_reserve(options.weight); given && given->place) [[likely]] {
@@ -198,13 +214,12 @@ void permit::commit(detail::task_factory factory) {
   }
   const auto core = std::move(pool_);
   pool_core& pool = usable(core);
-  const auto [queueing, key, delay] = options_;
-  detail::reservation place(pool.places, queueing.weight);
   const bool is_accepted =
-      key == nullptr && delay == interval{}
-          ? detail::commit_reservation(pool, std::move(place), factory, queueing)
-          : detail::commit_scheduled(pool, {std::move(place), {key, {&pool}}}, factory,
-                                     {queueing.weight, queueing.priority, {}, delay});
+      options_.key == nullptr && options_.delay == interval{}
+          ? detail::commit_reservation(pool, {pool.places, options_.queueing.weight}, factory,
+                                       options_.queueing)
+          : commit_permit_to_scheduler(pool, factory, options_.queueing, options_.key,
+                                       options_.delay);
   if (!is_accepted) {
     pool.counters.count_without_place(detail::outcome::refused);
     throw detail::refusal(pool.options.name, admission::shut_down);

@@ -74,4 +74,8 @@ void unpark(const atomic<std::uint32_t>* word) noexcept {
   }
 }
 
+void unpark_one(const atomic<std::uint32_t>* word) noexcept {
+  unpark(word);
+}
+
 }  // namespace millrace::port

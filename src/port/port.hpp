@@ -73,6 +73,9 @@ void park(const atomic<std::uint32_t>& word, std::uint32_t expected, time_point 
 /// counts.
 void unpark(const atomic<std::uint32_t>* word) noexcept;
 
+/// The same, but it need wake only one.
+void unpark_one(const atomic<std::uint32_t>* word) noexcept;
+
 /// One beat of a spinning wait.
 inline void relax() noexcept {
 #if defined(__x86_64__) || defined(__i386__)
@@ -83,25 +86,46 @@ inline void relax() noexcept {
 }
 
 /// A mutex for short holds. It spins a little first, since sleeping costs far more than the wait.
+/// It is inline, since a task with a key takes it twice.
 class mutex {
  public:
-  void lock() {
-    constexpr int most_spins = 64;
-    for (int spins = 0; spins < most_spins && is_held_.load(std::memory_order_relaxed); ++spins) {
-      relax();
+  void lock() noexcept {
+    if (!try_lock()) [[unlikely]] {
+      lock_contended();
     }
-    mutex_.lock();
-    is_held_.store(true, std::memory_order_relaxed);
   }
 
+  /// Like any mutex, it may be destroyed as soon as another thread can take it.
   void unlock() noexcept {
-    is_held_.store(false, std::memory_order_relaxed);
-    mutex_.unlock();
+    const auto* const word = &state_;
+    if (state_.exchange(free, std::memory_order_release) == awaited) [[unlikely]] {
+      unpark_one(word);
+    }
   }
 
  private:
-  std::mutex mutex_;
-  std::atomic<bool> is_held_{false};  // Relaxed: only a hint.
+  enum : std::uint32_t { free, held, awaited };
+
+  bool try_lock() noexcept {
+    std::uint32_t expected = free;
+    return state_.compare_exchange_strong(expected, held, std::memory_order_acquire,
+                                          std::memory_order_relaxed);
+  }
+
+  [[gnu::noinline]] void lock_contended() noexcept {
+    constexpr int most_spins = 64;
+    for (int spins = 0; spins < most_spins; ++spins) {
+      relax();
+      if (state_.load(std::memory_order_relaxed) == free && try_lock()) {
+        return;
+      }
+    }
+    while (state_.exchange(awaited, std::memory_order_acquire) != free) {
+      park(state_, awaited, never);
+    }
+  }
+
+  std::atomic<std::uint32_t> state_{free};  // Acquire and release, as a lock.
 };
 
 /// Lets another thread that is ready have this CPU.

@@ -150,5 +150,20 @@ TEST_F(with_asio, a_weight_counts_against_the_byte_budget) {
   EXPECT_NE(finish().find("byte_budget"), std::string::npos);
 }
 
+TEST_F(with_asio, work_waits_for_its_key_and_a_cancellation_ends_its_delay) {
+  pool.resize({.per_key = {.places = 1}});
+  pool.post(held.holder(), {.key = std::string(100, 'k')});
+  async_submit(pool, [] {}, {.key = std::string(100, 'k')}, noting());
+  EXPECT_EQ(pool.stats().blocked, 1U);
+  held.open();
+  EXPECT_EQ(finish(), "done");
+
+  async_submit(pool, [] { ADD_FAILURE(); }, {.delay = std::chrono::hours(1)}, noting());
+  context.poll();
+  EXPECT_EQ(pool.stats().delayed, 1U);
+  cancel.emit(asio::cancellation_type::terminal);
+  EXPECT_EQ(finish(), "aborted");
+}
+
 }  // namespace
 }  // namespace millrace::test

@@ -327,5 +327,16 @@ TEST(batched_input, and_results_may_be_move_only_and_have_no_default) {
   EXPECT_EQ(count, many);
 }
 
+TEST(batching, under_a_rate_every_element_is_a_start_even_on_the_readers_stack) {
+  constexpr int elements = 500;
+  for (const std::size_t capacity : {0U, 100U}) {
+    const auto start = std::chrono::steady_clock::now();
+    thread_pool pool({.max_threads = 1, .queue_capacity = capacity, .rate = {.starts = 10'000}});
+    auto reader = pool.submit([&] { for_each(pool, std::views::iota(0, elements), twice); });
+    ASSERT_TRUE(reader.wait_for(timeout));
+    EXPECT_GE(std::chrono::steady_clock::now() - start, elements * std::chrono::microseconds(100));
+  }
+}
+
 }  // namespace
 }  // namespace millrace::test

@@ -208,5 +208,64 @@ TEST(coroutine, is_resumed_exactly_once_however_the_race_with_a_task_goes) {
   }
 }
 
+// Returns at once, so the long key is gone while the coroutine waits for a place.
+auto resume_under_a_long_key(thread_pool& pool) {
+  return resume_on(pool, {}, {.key = std::string(100, 'k')});
+}
+
+routine note_in_turn(thread_pool& pool, std::vector<int>& order, int number) {
+  co_await resume_under_a_long_key(pool);
+  order.push_back(number);
+}
+
+TEST(coroutine, those_that_resume_under_one_key_go_on_one_at_a_time_and_in_order) {
+  gate held;
+  std::vector<int> order;
+  thread_pool pool({.max_threads = 4, .per_key = {.places = 2}});
+  pool.post(held.holder(), {.key = std::string(100, 'k')});
+  std::vector<routine> waiting;
+  while (waiting.size() < 5) {
+    waiting.push_back(note_in_turn(pool, order, static_cast<int>(waiting.size())));
+  }
+  EXPECT_EQ(pool.stats().blocked, 4U);
+  held.open();
+  for (routine& each : waiting) {
+    EXPECT_EQ(each.outcome(), "returned");
+  }
+  EXPECT_EQ(order, (std::vector{0, 1, 2, 3, 4}));
+}
+
+routine sleep_on(thread_pool& pool, interval delay, std::stop_token stop = {}) {
+  const task_options options{.delay = delay};
+  co_await resume_on(pool, stop, options);
+}
+
+TEST(coroutine, sleeps_without_a_thread_until_its_time_a_stop_or_a_shutdown) {
+  std::stop_source stop;
+  thread_pool pool(1);
+  routine stopped = sleep_on(pool, std::chrono::hours(1), stop.get_token());
+  routine cut_off = sleep_on(pool, std::chrono::hours(1));
+  EXPECT_EQ(sleep_on(pool, std::chrono::milliseconds(1), stop.get_token()).outcome(), "returned");
+  stop.request_stop();
+  EXPECT_EQ(stopped.outcome(), "unrun");
+  EXPECT_TRUE(cut_off.is_suspended());
+  pool.shutdown();
+  EXPECT_EQ(cut_off.outcome(), "unrun");
+}
+
+routine await_own_key_twice(thread_pool& pool, gate& held) {
+  const task_options options{.key = 1};
+  co_await pool.submit(held.holder(), options);
+  pool.submit([] {}, options).get();
+}
+
+TEST(coroutine, one_that_goes_on_after_a_task_does_not_hold_its_key) {
+  gate held;
+  thread_pool pool(1);
+  routine awaiting = await_own_key_twice(pool, held);
+  held.open();
+  EXPECT_EQ(awaiting.outcome(), "returned");
+}
+
 }  // namespace
 }  // namespace millrace::test

@@ -12,8 +12,10 @@ endif()
 
 millrace_test(pool_parts_test
   SOURCES parts/block_cache_test.cpp parts/capacity_test.cpp parts/lifecycle_test.cpp
-    parts/pool_counters_test.cpp parts/run_queue_test.cpp parts/task_runner_test.cpp
-    parts/wait_queue_test.cpp parts/workers_test.cpp
+    parts/key_table_test.cpp parts/pool_counters_test.cpp parts/rate_limiter_test.cpp
+    parts/run_queue_test.cpp parts/scheduler_test.cpp parts/task_runner_test.cpp
+    parts/timer_queue_test.cpp parts/wait_graph_test.cpp parts/wait_queue_test.cpp
+    parts/workers_test.cpp
   LIBRARIES millrace::millrace)
 
 add_test(NAME tasks.a_callable_of_the_wrong_shape_gets_one_error

@@ -4,10 +4,13 @@
 #include <atomic>
 #include <cerrno>
 #include <new>
+#include <string_view>
 #include <system_error>
 #include <vector>
 
 #include <pthread.h>
+
+#include <millrace/task_group.hpp>
 
 #include "pool/support.hpp"
 
@@ -82,6 +85,21 @@ TEST(no_threads, the_third_failing_leaves_the_others_at_work_and_is_tried_again)
   held.open();
 }
 
+TEST(no_threads, a_refused_timer_thread_is_an_error_to_whoever_needs_it) {
+  thread_pool pool({.max_threads = 1, .prestart = true});
+  auto work = [owned = std::make_unique<int>(7)] { return *owned; };
+  with_only(threads_left, 0, [&] {
+    EXPECT_THROW(pool.post(std::move(work), {.delay = 1ms}), std::system_error);
+    EXPECT_THROW(pool.resize({.rate = {.starts = 1, .per = 1h}}), std::system_error);
+    EXPECT_THROW(thread_pool({.rate = {.starts = 1}}), std::system_error);
+  });
+  with_only(threads_left, 1, [] {
+    EXPECT_THROW(thread_pool({.prestart = true, .rate = {.starts = 1}}), std::system_error);
+  });
+  EXPECT_EQ(pool.submit(std::move(work), {.delay = 1ms}).get(), 7);
+  EXPECT_EQ(at_rest(pool).rate.starts, std::nullopt);
+}
+
 TEST(no_threads, a_callback_that_can_get_no_helper_thread_still_runs) {
   bool answered = false;
   thread_pool pool({.max_threads = 1, .queue_capacity = 0, .when_full = overflow::caller_runs{}});
@@ -122,6 +140,7 @@ void expect_no_failure_to_leak_a_place(const pool_options& options, Action actio
       return;
     } catch (const std::bad_alloc&) {
       EXPECT_EQ(at_rest(pool).bytes, 0);
+      EXPECT_EQ(pool.stats().keys, 0);
       EXPECT_EQ(fill(pool, held), pool.stats().places);
       held.open();
     }
@@ -138,6 +157,22 @@ TEST(no_memory, a_failed_allocation_is_reported_and_leaks_no_place) {
       pool.submit([](const std::stop_token&) {}, {.weight = 3}).get();
       pool.reserve().submit(nothing).get();
       pool.async_reserve([](permit) {});
+    });
+  }
+}
+
+TEST(no_memory, a_failed_allocation_for_a_key_a_delay_or_a_group_leaks_no_place) {
+  for (const std::size_t places_of_a_key : {unbounded, std::size_t{4}}) {
+    const pool_options options{
+        .max_threads = 2, .queue_capacity = 8, .per_key = {.places = places_of_a_key}};
+    expect_no_failure_to_leak_a_place(options, [](thread_pool& pool) {
+      const std::array<char, 50> long_name{'k'};
+      const task_options keyed{.weight = 3, .key = std::string_view(long_name.data(), 50)};
+      pool.post(nothing, keyed);
+      pool.reserve(keyed).submit(nothing).get();
+      pool.submit(nothing, {.delay = 1ns}).get();
+      std::ignore = pool.every(1h, nothing, keyed);
+      task_group(pool).post(nothing, {.key = 1, .delay = 1ns});
     });
   }
 }
