@@ -18,7 +18,9 @@ struct future_access;
 /// pool. Destroying it neither waits for the task nor cancels it.
 ///
 /// When a task calls get or wait for an unstarted task of its own pool, that task runs on the
-/// caller's stack. Past 128 nested tasks the call throws std::logic_error. If shutdown_now has
+/// caller's stack once its time and the rates allow, and after the earlier tasks of its key, which
+/// may run there too. The call throws std::logic_error past 128 nested tasks, or if the task can't
+/// end until the caller does, as a later one of the caller's own key can't. If shutdown_now has
 /// handed that task back, the call discards it, so that the pool can terminate.
 ///
 /// Every member but valid throws std::logic_error on a future that is not valid.

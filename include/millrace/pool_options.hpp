@@ -32,9 +32,11 @@ namespace overflow {
 struct block {};
 /// Throw `rejected`.
 struct reject {};
-/// Run the task on the submitter's thread.
+/// Run the task on the submitter's thread, once its key and the rates allow. A delayed task waits
+/// for a place instead.
 struct caller_runs {};
-/// Drop the task that has been queued longest, or the new one if none is queued.
+/// Drop the task that has waited longest, in the new one's key if that is full, or else the new
+/// one.
 struct drop_oldest {};
 /// Drop the new task.
 struct drop_newest {};

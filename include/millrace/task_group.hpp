@@ -53,7 +53,8 @@ class task_group {
 
   /// Waits until all its tasks have ended, then rethrows the first exception of any. Failing that,
   /// it throws `discarded` if one was dropped, expired or was cut off by a shutdown. Either way
-  /// the group is then as new. Throws std::logic_error in one of the group's own tasks.
+  /// the group is then as new. A task that shutdown_now has handed back ends when it is run or
+  /// destroyed. Throws std::logic_error in one of the group's own tasks.
   void wait();
 
   /// As wait, but false if `limit` passes first. A limited wait never runs a task itself.

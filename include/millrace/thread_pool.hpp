@@ -33,7 +33,8 @@ struct pool_access;
 /// has no thread and can't create one, the submitter gets std::system_error.
 ///
 /// A task never waits without limit for a place in its own pool. Where it would, post and submit
-/// run the new task on the caller's stack, and the other calls answer `full`. Two pools whose
+/// run the new task on the caller's stack, in its key's order and within the rates, or refuse it if
+/// they can't. The other calls answer `full`. Two pools whose
 /// tasks wait for places in each other can still deadlock.
 ///
 /// Thread safety: every member but the destructor may be called from any thread at any time, the
@@ -110,8 +111,8 @@ class thread_pool {
   /// known at once, and otherwise from a thread that frees a place, stops the request or shuts the
   /// pool down, or from a helper thread. It never comes from inside somebody's post, submit,
   /// reserve or get. Requests that waited get their places one call at a time, in order, so
-  /// `on_answer` must not block: spend the permit, or pass it on. Nothing bounds the number of
-  /// requests that wait.
+  /// `on_answer` must not block: spend the permit, or pass it on. Those with one key never overtake
+  /// each other. Nothing bounds the number of requests that wait.
   void async_reserve(std::function<void(permit)> on_answer, const std::stop_token& stop = {},
                      const task_options& options = {});
 

@@ -23,7 +23,8 @@ class work_queue {
 
   virtual ~work_queue() = default;
 
-  /// If this throws, the task is not accepted and its submitter gets the exception.
+  /// If this throws, the task is not accepted and its submitter gets the exception. One with a key
+  /// or a delay has been accepted already, and then starts ahead of the queue's tickets.
   virtual void push(const ticket& arrived) = 0;
 
   /// Removes and returns the ticket to start next. Never called on an empty queue.

@@ -24,7 +24,7 @@ key_state& key_table::find_or_add(const task_key& name) {
     forget_recovered(port::now());
   }
   const std::size_t hash = key_access::hash(name);
-  key_state* const found = keys_.find(hash, [&](const key_state& key) { return key.name == name; });
+  key_state* const found = find(name, hash);
   if (found == nullptr) {
     return keys_.add(hash, std::make_unique<key_state>(name));
   }
@@ -36,7 +36,7 @@ key_state& key_table::find_or_add(const task_key& name) {
 
 // A key that has waiters is full, and so has places.
 void key_table::forget_if_unused(key_state& key) noexcept {
-  if (key.places != 0 || key.running != 0 || !key.order.empty()) {
+  if (key.places != 0 || key.running != 0 || key.unanswered != 0 || !key.order.empty()) {
     return;
   }
   if (rate_ && !key.starts.is_full(port::now())) {

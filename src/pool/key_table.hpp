@@ -26,7 +26,8 @@ struct key_state : block_allocated, list_node<key_state>, hash_node<key_state> {
   intrusive_list<scheduled_task> order;  ///< Those that are due, with no start recorded.
   intrusive_list<waiter> waiters;        ///< For one of its places.
   std::size_t places = 0;
-  std::size_t running = 0;  ///< Recorded starts that have not ended.
+  std::size_t running = 0;     ///< Recorded starts that have not ended.
+  std::size_t unanswered = 0;  ///< Calls of async_reserve whose callbacks have yet to return.
   rate_limiter starts;
 };
 
@@ -46,6 +47,10 @@ class key_table {
   /// Requires limits that are complete. False if they are the ones in force.
   bool set_limits(const key_limits& limits, port::time_point now) noexcept;
 
+  /// Null if it is not here.
+  [[nodiscard]] key_state* find(const task_key& name) noexcept {
+    return find(name, key_access::hash(name));
+  }
   /// The caller must give the key a use, or call forget_if_unused.
   key_state& find_or_add(const task_key& name);
   void forget_if_unused(key_state& key) noexcept;
@@ -65,6 +70,10 @@ class key_table {
   }
 
  private:
+  key_state* find(const task_key& name, std::size_t hash) noexcept {
+    return keys_.find(hash, [&](const key_state& key) { return key.name == name; });
+  }
+
   hash_table<key_state> keys_;
   intrusive_list<key_state> recovering_;  // In the order in which they fell out of use.
   std::size_t concurrency_ = 1;

@@ -83,11 +83,8 @@ reservation spin_for_place(pool_core& pool, std::size_t weight, port::time_point
 }
 
 // False if the request has its answer instead. Requires the pool's lock.
-bool join_wait_queue(pool_core& pool, waiter& request, const task_options& options) {
-  if (request.answer) {
-    return false;
-  }
-  if (key_state* const key = key_of(pool, options)) {
+bool join_wait_queue(pool_core& pool, waiter& request, key_state* key, bool may_overtake) noexcept {
+  if (key != nullptr) {
     if (pool.scheduled.keys.is_full(*key)) {
       wait_for_key_place(pool, *key, request);
       return true;
@@ -95,7 +92,8 @@ bool join_wait_queue(pool_core& pool, waiter& request, const task_options& optio
     request.held_key = take_key_place(pool, *key).release();
   }
   pool.places.set_watched(true);  // First, so that a place which this look misses is offered again.
-  if (grant given = reserve_locked(pool, request.weight); given.verdict != admission::full) {
+  if (grant given = may_overtake ? reserve_locked(pool, request.weight) : grant{admission::full};
+      given.verdict != admission::full) {
     request.answer = std::move(given);
     return false;
   }
@@ -134,7 +132,7 @@ wait_result take_answer(pool_core& pool, waiter& request) noexcept {
 wait_result park_for_place(pool_core& pool, const task_options& options, port::time_point deadline,
                            const std::stop_token& stop) {
   waiter request(options.weight);
-  if (pool_lock lock(pool); !join_wait_queue(pool, request, options)) {
+  if (pool_lock lock(pool); !join_wait_queue(pool, request, key_of(pool, options), true)) {
     lock.unlock();
     return take_answer(pool, request);
   }
@@ -164,11 +162,20 @@ class async_request final : public callback {
     const call_scope scope(pool.get());
     waiter& request = self->request_;
     self->on_stop_.emplace(stop, withdraw_on_stop{pool.get(), &request});
-    const pool_lock lock(*pool);
-    if (!join_wait_queue(*pool, request, self->options_)) {
+    pool_lock lock(*pool);
+    if (request.answer) {
       return self;
     }
+    key_state* const key = key_of(*pool, self->options_);
+    const bool is_behind = key != nullptr && key->unanswered > 0;
+    if (!join_wait_queue(*pool, request, key, !is_behind)) {
+      return self;
+    }
+    self->count_in(key);
     request.on_answer = std::move(self);
+    if (is_behind) {
+      pool->serve_waiters(lock);
+    }
     return nullptr;
   }
 
@@ -178,6 +185,7 @@ class async_request final : public callback {
     self->request_.held_key = given.key.release();
     self->request_.answer = grant{given.verdict, std::move(given.place)};
     pool_lock lock(*pool);
+    self->count_in(self->request_.held_key);
     pool->schedule(lock, pool->answers, callback_queue(std::move(self)));
   }
 
@@ -185,17 +193,40 @@ class async_request final : public callback {
     on_stop_.reset();  // This waits for a withdrawal under way on another thread.
     pool_->runner.call(on_answer_,
                        permit_access::make(pool_, take_answer(*pool_, request_), options_));
+    if (key_ != nullptr) {
+      const pool_lock lock(*pool_);
+      --key_->unanswered;
+      pool_->scheduled.keys.forget_if_unused(*key_);
+    }
   }
 
  private:
+  // Later requests for the key go behind this one, so that their tasks are accepted in order.
+  void count_in(key_state* key) noexcept {
+    key_ = key;
+    if (key != nullptr) {
+      ++key->unanswered;
+    }
+  }
+
   const std::shared_ptr<pool_core> pool_;
   const std::function<void(permit)> on_answer_;
   const stored_options options_;
   waiter request_{options_.weight};
+  key_state* key_ = nullptr;  // Set if it counts as unanswered there.
   std::optional<port::stop_callback<withdraw_on_stop>> on_stop_;
 };
 
 // NOLINTEND(bugprone-unchecked-optional-access)
+
+bool has_unanswered(pool_core& pool, const task_options& options) {
+  if (!options.key) {
+    return false;
+  }
+  const pool_lock lock(pool);
+  const key_state* const key = pool.scheduled.keys.find(options.key);
+  return key != nullptr && key->unanswered > 0;
+}
 
 // A coroutine that reserves in a loop may never return from its callback by itself.
 bool is_holding_up_answers(pool_core& pool) {
@@ -266,8 +297,9 @@ wait_result wait_for_place(pool_core& pool, const task_options& options, interva
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the copy outlives a callback that ends it.
 void async_reserve(std::shared_ptr<pool_core> pool, std::function<void(permit)> on_answer,
                    const std::stop_token& stop, const task_options& options) {
-  wait_result at_once =
-      stop.stop_requested() ? wait_result{{admission::cancelled}} : reserve_now(*pool, options);
+  wait_result at_once = stop.stop_requested()            ? wait_result{{admission::cancelled}}
+                        : has_unanswered(*pool, options) ? wait_result{{admission::full}}
+                                                         : reserve_now(*pool, options);
   const bool defers = at_once.place && is_holding_up_answers(*pool);
   if (at_once.verdict != admission::full && !defers) [[likely]] {
     pool->runner.call(on_answer, permit_access::make(pool, std::move(at_once), options));

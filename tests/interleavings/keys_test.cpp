@@ -1,8 +1,11 @@
 // Keys. The rig checks their order and concurrency at every start.
 
+#include <array>
 #include <chrono>
+#include <cstddef>
 #include <stop_token>
 #include <utility>
+#include <vector>
 
 #include <gtest/gtest.h>
 
@@ -76,6 +79,27 @@ TEST(keys, a_waiter_that_is_stopped_as_it_gets_a_place_passes_it_on) {
     pool->async_reserve([&](permit given) { answered = !!given; }, {}, {.key = 1});
     pool.race({[&] { place = {}; }, [&] { request_stop(stop); }});
     require(answered, "the next has a place");
+    pool.finish();
+  });
+}
+
+TEST(keys, a_request_never_overtakes_an_earlier_one_for_its_key) {
+  check_exhaustively([] {
+    rig pool({.max_threads = 1, .queue_capacity = 1});
+    std::array places{pool->reserve(), pool->reserve()};
+    std::vector<permit> given;
+    const auto request = [&](std::size_t number) {
+      const auto keep = [&, number](permit place) {
+        unseen_step();
+        require(given.size() == number, "the answers come in order");
+        given.push_back(std::move(place));
+      };
+      pool->async_reserve(keep, {}, {.key = 1});
+    };
+    request(0);
+    pool.race({[&] { places = {}; }, [&] { request(1); }});
+    require(given.size() == 2, "both are answered");
+    given.clear();
     pool.finish();
   });
 }
