@@ -12,7 +12,7 @@ namespace millrace::detail {
 
 /// The base of a T that is in a hash_table<T>.
 template <class T>
-struct hash_node {
+struct hash_node {  // NOLINT(bugprone-crtp-constructor-accessibility): it never casts itself to T.
   std::size_t hash = 0;
   T* next_in_bucket = nullptr;
   T** link_to_this = nullptr;

@@ -47,7 +47,7 @@ bool schedule_next_run(pool_core& pool, const scheduled_task& ended) {
     return false;
   }
   pool.scheduled.reserve();
-  std::unique_ptr<scheduled_task> next(new scheduled_task);
+  auto next = std::make_unique<scheduled_task>();
   next->series = ended.series;
   next->key = ended.key;
   next->due = next_tick(ended.due, series.period, port::now());

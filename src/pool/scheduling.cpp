@@ -80,7 +80,7 @@ bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
     on_throw.dismiss();
     return false;
   }
-  std::unique_ptr<scheduled_task> added(new scheduled_task);
+  auto added = std::make_unique_for_overwrite<scheduled_task>();
   added->series = std::move(series);
   added->held.work.reset(build_with_state(pool, factory));
 

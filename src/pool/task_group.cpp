@@ -17,13 +17,11 @@ using detail::group_member;
 
 // Calls `offer` with the pool, a factory for `work` as a member of the group, and the group's
 // token. It keeps both alive, since running the task may be the cue to destroy the handle.
+// NOLINTBEGIN(performance-unnecessary-value-param)
 template <class Offer>
-admission offer_member(const std::shared_ptr<detail::pool_core>& handles_pool,
-                       const std::shared_ptr<detail::group_state>& handles_group,
-                       detail::task_factory work, group_member::traits kind, interval delay,
-                       Offer offer) {
-  const auto alive = handles_pool;
-  const auto group = handles_group;
+admission offer_member(std::shared_ptr<detail::pool_core> alive,
+                       std::shared_ptr<detail::group_state> group, detail::task_factory work,
+                       group_member::traits kind, interval delay, Offer offer) {
   detail::pool_core& pool = usable(alive);
   const std::stop_token stop = group->stop_token();
   if (group->is_cancelled()) {
@@ -49,6 +47,7 @@ admission offer_member(const std::shared_ptr<detail::pool_core>& handles_pool,
   }
   return verdict;
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace
 

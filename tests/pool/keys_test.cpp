@@ -152,7 +152,8 @@ TEST(keys, go_on_after_a_task_throws_expires_or_is_cancelled) {
   EXPECT_EQ(fate_of(expired), discard_reason::expired);
   EXPECT_EQ(fate_of(also_expired), discard_reason::expired);
 
-  thread_pool patient({.max_threads = 1, .hooks = {.on_error = [&](auto) { errors.add(); }}});
+  thread_pool patient(
+      {.max_threads = 1, .hooks = {.on_error = [&](const auto&) { errors.add(); }}});
   occupy(patient, held);
   auto first = patient.submit(nothing, {.key = 1});
   patient.post([] { throw std::runtime_error("posted"); }, {.key = 1});

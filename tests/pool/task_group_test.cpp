@@ -30,7 +30,7 @@ TEST(task_groups, wait_for_their_own_tasks_only_and_for_those_that_these_post) {
 
 TEST(task_groups, rethrow_the_first_exception_once_all_have_ended_and_are_then_as_new) {
   int ran = 0;
-  thread_pool pool({.max_threads = 1, .hooks = {.on_error = [](auto) { ADD_FAILURE(); }}});
+  thread_pool pool({.max_threads = 1, .hooks = {.on_error = [](const auto&) { ADD_FAILURE(); }}});
   task_group group(pool);
   group.post([] { throw std::runtime_error("first"); });
   group.post([] { throw std::runtime_error("second"); });
@@ -158,7 +158,7 @@ TEST(task_groups, tell_of_a_task_that_never_ran) {
 TEST(task_groups, wait_in_their_destructor_and_report_what_nobody_collected) {
   tally errors;
   int ran = 0;
-  thread_pool pool({.max_threads = 1, .hooks = {.on_error = [&](auto) { errors.add(); }}});
+  thread_pool pool({.max_threads = 1, .hooks = {.on_error = [&](const auto&) { errors.add(); }}});
   {
     task_group group(pool);
     group.post([] { throw std::runtime_error("uncollected"); });

@@ -141,7 +141,7 @@ TEST(delays, hold_for_a_child_that_the_only_worker_waits_for) {
 TEST(periodic_tasks, go_on_after_a_throw_never_overlap_and_stop_with_their_handle) {
   tally errors;
   std::atomic<int> inside = 0;
-  thread_pool pool({.max_threads = 4, .hooks = {.on_error = [&](auto) { errors.add(); }}});
+  thread_pool pool({.max_threads = 4, .hooks = {.on_error = [&](const auto&) { errors.add(); }}});
   {
     const periodic tick = pool.every(1us, [&, owned = std::make_unique<int>()]() mutable {
       EXPECT_EQ(++inside, 1);
