@@ -21,10 +21,6 @@ class continuation_callback final : public callback {
   future_state::continuation next_;
 };
 
-const scheduled_task* record_of(claimed_task claimed) noexcept {
-  return claimed.state != nullptr ? claimed.state->record() : nullptr;
-}
-
 outcome outcome_of(discard_reason reason) noexcept {
   switch (reason) {
     case discard_reason::cancelled:
@@ -64,7 +60,7 @@ void finish(pool_core& pool, claimed_task ended, outcome how, eviction_claim* he
       pool.places.transfer(ended.held.metadata.weight, heir->place, heir->weight);
     }
   };
-  if (record_of(ended) != nullptr) {
+  if (ended.record() != nullptr) {
     complete_scheduled(pool, ended, successor::any_worker, release);
   } else {
     complete(pool, ended, release);
@@ -80,7 +76,7 @@ void discard(pool_core& pool, claimed_task unrun, discard_reason reason,
   // worker, this thread must not wait for that place.
   const current_pool scope(&pool);
   {
-    const task_scope holding(record_of(unrun), unrun.state);
+    const task_scope holding(unrun.record(), unrun.state);
     pool.runner.discard(unrun, reason);
   }
   finish(pool, unrun, outcome_of(reason), heir);

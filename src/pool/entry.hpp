@@ -19,12 +19,9 @@ struct task_metadata {
   std::uint32_t stands_for = 0;  ///< The tasks that this sample stands for; 0 if it is no sample.
   std::uint8_t sample_rank = 0;  ///< See timings::rank_of.
   bool can_expire = false;
-  bool is_scheduled = false;  ///< The task's state has a record in the scheduler.
 
   [[nodiscard]] bool is_timed() const noexcept { return stands_for != 0 || can_expire; }
-  /// Whether a worker has only to call the task.
-  [[nodiscard]] bool is_plain() const noexcept { return !is_timed() && !is_scheduled; }
-  [[nodiscard]] bool empty() const noexcept { return weight == 0 && is_plain(); }
+  [[nodiscard]] bool empty() const noexcept { return weight == 0 && !is_timed(); }
 };
 
 /// A task on its way into or out of the queue.

@@ -158,12 +158,16 @@ void group_state::cancel() noexcept {
   stop.request_stop();
 }
 
-group_state::failure group_state::reset() {
+void group_state::end_cancellation() {
   const std::scoped_lock lock(mutex_);
   if (is_cancelled()) {
     stop_ = std::stop_source();
     is_cancelled_.store(false);
   }
+}
+
+group_state::failure group_state::take_failure() noexcept {
+  const std::scoped_lock lock(mutex_);
   return std::exchange(first_, {});
 }
 

@@ -58,7 +58,7 @@ class group_state {
   group_state& operator=(const group_state&) = delete;
   ~group_state();
 
-  /// It fires at the next cancel, or has fired if there has been one since the last reset.
+  /// It fires at the next cancel, or has fired if the group is cancelled.
   [[nodiscard]] std::stop_token stop_token();
   [[nodiscard]] bool is_cancelled() const noexcept { return is_cancelled_.load(); }
 
@@ -68,13 +68,14 @@ class group_state {
   /// True once it has no task. Throws what future::wait throws.
   bool wait_for(interval limit);
   void cancel() noexcept;
+  void end_cancellation();
 
   struct failure {
     std::exception_ptr thrown;
     std::optional<discard_reason> unrun;  ///< Never `cancelled`.
   };
-  /// Ends a cancellation, and returns the first failures since the last call.
-  failure reset();
+  /// The first of each kind since the last call.
+  failure take_failure() noexcept;
 
  private:
   friend group_member;

@@ -117,7 +117,6 @@ bool add_to_scheduler(pool_core& pool, scheduled_task& added, queue_options opti
     metadata = pool.runner.describe(serial, options.weight);
   }
   metadata.weight = options.weight;
-  metadata.is_scheduled = true;
   if (added.due != port::time_point{}) {
     metadata.accepted = added.due;
     metadata.can_expire = metadata.can_expire && added.due != port::never;

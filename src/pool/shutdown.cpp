@@ -12,7 +12,7 @@ namespace {
 // A posted task goes back as it came, without the state that it got for the scheduler's sake. A
 // periodic one does not, since it could then be run after its handle is gone.
 void hand_back_posted(pool_core& pool, claimed_task claimed, std::vector<task>& into) noexcept {
-  if (claimed.state->record()->series) {
+  if (claimed.record()->series) {
     discard(pool, claimed, discard_reason::cancelled);
     return;
   }

@@ -72,7 +72,7 @@ task_group::~task_group() {
     group_->cancel();
     group_->wait_for(interval::forever());
   }
-  if (const std::exception_ptr error = group_->reset().thrown) {
+  if (const std::exception_ptr error = group_->take_failure().thrown) {
     pool_->runner.report_error(error);
   }
 }
@@ -108,7 +108,8 @@ bool task_group::wait_for(interval limit) {
   if (!group_->wait_for(limit)) {
     return false;
   }
-  const detail::group_state::failure first = group_->reset();
+  group_->end_cancellation();
+  const detail::group_state::failure first = group_->take_failure();
   if (first.thrown) {
     std::rethrow_exception(first.thrown);
   }

@@ -21,6 +21,11 @@ namespace millrace::detail {
 struct claimed_task {
   entry& held;          ///< Its task is empty if it was claimed through its future.
   future_state* state;  ///< Null if it has no future.
+
+  /// Null if it has neither key nor delay.
+  [[nodiscard]] scheduled_task* record() const noexcept {
+    return state != nullptr ? state->record() : nullptr;
+  }
 };
 
 /// Runs one task at a time on the calling thread, with its hooks, its timing and its errors.

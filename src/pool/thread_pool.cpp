@@ -8,6 +8,7 @@
 #include <millrace/thread_pool.hpp>
 
 #include "pool/admission.hpp"
+#include "pool/async_request.hpp"
 #include "pool/offering.hpp"
 #include "pool/overflow.hpp"
 #include "pool/pool_core.hpp"

@@ -4,7 +4,6 @@
 // of each keeps the pool alive, since its destructor may be what ends a wait.
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <stop_token>
 
@@ -45,10 +44,6 @@ wait_result reserve_now(pool_core& pool, const task_options& options);
 /// for ever. Requires a call_scope.
 wait_result wait_for_place(pool_core& pool, const task_options& options, interval limit,
                            const std::stop_token& stop);
-
-/// thread_pool::async_reserve.
-void async_reserve(std::shared_ptr<pool_core> pool, std::function<void(permit)> on_answer,
-                   const std::stop_token& stop, const task_options& options);
 
 /// A permit is a reservation that keeps its pool alive.
 struct permit_access {

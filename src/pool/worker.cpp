@@ -73,7 +73,7 @@ class alignas(port::isolation) worker {
     if (!claimed) [[unlikely]] {
       return false;
     }
-    if (!next.metadata.is_plain()) [[unlikely]] {
+    if (next.metadata.is_timed() || claimed->record() != nullptr) [[unlikely]] {
       return expire_or_run_with_care(*claimed);
     }
     return run_claimed(*claimed, [&] { return pool_.runner.run(*claimed); }, complete_plain);
@@ -84,13 +84,13 @@ class alignas(port::isolation) worker {
       discard(pool_, next, discard_reason::expired);
       return false;
     }
-    return next.held.metadata.is_scheduled
+    return next.record() != nullptr
                ? run_scheduled(next)
                : run_claimed(next, [&] { return pool_.runner.run_timed(next); }, complete_plain);
   }
 
   [[gnu::noinline, gnu::flatten, gnu::hot]] bool run_scheduled(claimed_task next) {
-    scheduled_task& record = *next.state->record();
+    scheduled_task& record = *next.record();
     if (record.key != nullptr && pool_.scheduled.records_starts()) {
       pool_lock lock(pool_);
       record_start(pool_, lock, record);

@@ -21,6 +21,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <millrace/task_group.hpp>
+
 #include "pool/support.hpp"
 #include "port/cgroup.hpp"
 #include "port/port.hpp"
@@ -168,6 +170,9 @@ TEST(forked_child, gets_an_error_and_not_a_hang) {
   auto pool = std::make_unique<thread_pool>(1);
   auto pending = pool->submit(held.holder());
   permit place = pool->reserve();
+  periodic tick = pool->every(1h, nothing);
+  std::optional<task_group> group(std::in_place, *pool);
+  group->post(nothing);
   ASSERT_TRUE(held.holds(1));
 
   const auto in_child = [&] {
@@ -177,6 +182,10 @@ TEST(forked_child, gets_an_error_and_not_a_hang) {
     EXPECT_THAT([&] { pool->wait_idle(); }, names_the_fork);
     EXPECT_THAT([&] { pending.wait(); }, names_the_fork);
     EXPECT_THAT([&] { std::move(place).post(nothing); }, names_the_fork);
+    EXPECT_THAT([&] { tick.cancel(); }, names_the_fork);
+    EXPECT_THAT([&] { group->wait(); }, names_the_fork);
+    tick = {};
+    group.reset();
     pool.reset();
     _exit(testing::Test::HasFailure() ? 1 : 0);
   };

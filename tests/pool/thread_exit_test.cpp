@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include <millrace/map.hpp>
+#include <millrace/task_group.hpp>
 
 #include "pool/support.hpp"
 
@@ -34,6 +35,22 @@ constexpr auto exit_thread = [] { pthread_exit(nullptr); };
 void expect_thread_exit(future<void>& result) {
   ASSERT_TRUE(result.wait_for(timeout));
   EXPECT_THAT([&] { result.get(); }, throws_naming<std::runtime_error>("pthread_exit"));
+}
+
+TEST(thread_exit, holds_up_neither_its_key_nor_its_group_nor_the_next_periodic_run) {
+  for (const std::size_t starts : {unbounded, std::size_t{100'000}}) {
+    tally errors;
+    thread_pool pool({.max_threads = 1,
+                      .hooks = {.on_error = [&](const std::exception_ptr&) { errors.add(); }},
+                      .rate = {.starts = starts}});
+    task_group group(pool);
+    group.post(exit_thread, {.key = 1});
+    auto next = pool.submit(exit_thread, {.key = 1});
+    expect_thread_exit(next);
+    EXPECT_THAT([&] { group.wait(); }, throws_naming<std::runtime_error>("pthread_exit"));
+    const periodic tick = pool.every(1ms, exit_thread);
+    EXPECT_TRUE(errors.reaches(3));
+  }
 }
 
 TEST(thread_exit, fails_the_task_and_another_worker_takes_over_the_queue) {
