@@ -1,6 +1,7 @@
 #include "pool/turns.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -38,17 +39,16 @@ class turn {
     }
   }
 
-  // Lets go of the lock to run a task. False if somebody else has it.
-  bool try_run(future_state& unstarted) {
+  // Lets go of the lock to run a task, unless somebody else has it.
+  void try_run(future_state& unstarted) {
     if (!unstarted.claim_queued()) {
-      return false;
+      return;
     }
     if (now_ <= unstarted.expiry()) {
       start(unstarted.record());
     }
     lock_.unlock();
     nested_frame::run_child(pool_, unstarted);
-    return true;
   }
 
   // Runs the task that is ahead, or sleeps until something changes. False if nothing ever will.
@@ -57,8 +57,16 @@ class turn {
       return sleep_until(opens_at());
     }
     future_state* const ahead = first()->state.get();
-    return (ahead != nullptr && pool_.is_own_thread() && try_run(*ahead)) ||
-           sleep_until(port::never);
+    if (ahead == nullptr || ahead->is_claimed() || !pool_.is_own_thread()) {
+      return sleep_until(port::never);
+    }
+    // On this stack it could not wait for what lies beneath it, so an idle worker goes first.
+    constexpr std::chrono::milliseconds before_looking_again{1};
+    if (first()->stage == scheduled_task::stages::queued && !pool_.idle.none(lock_)) {
+      return sleep_until(now_ + before_looking_again);
+    }
+    try_run(*ahead);
+    return true;
   }
 
  private:
@@ -78,8 +86,10 @@ class turn {
     if (is_at(scheduled_task::stages::delayed)) {
       return task_->due;
     }
-    return key_ != nullptr ? std::max(scheduled.opens_at(), scheduled.keys.opens_at(*key_))
-                           : scheduled.opens_at();
+    // The key has let a queued task go already, under limits that may since have been lowered.
+    return key_ == nullptr || first()->stage == scheduled_task::stages::queued
+               ? scheduled.opens_at()
+               : std::max(scheduled.opens_at(), scheduled.keys.opens_at(*key_));
   }
 
   bool sleep_until(port::time_point deadline) noexcept {

@@ -2,7 +2,7 @@
 
 // A task that is to run on the stack of its parent or its submitter must first have its turn: its
 // time, its key and the rates have to let it start. A thread of the pool that only slept meanwhile
-// might be the one that the key's earlier tasks need, so it runs those itself.
+// might be the one that the key's earlier tasks need, so it runs those itself if no other is free.
 
 #include <stop_token>
 

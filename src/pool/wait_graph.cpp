@@ -8,39 +8,50 @@ namespace millrace::detail {
 // A waiter can go on if any of those in its way can, so this looks for one thread that is free.
 class wait_graph::search {
  public:
-  search(wait_graph& graph, const task_waiter& origin, std::size_t concurrency) noexcept
+  search(wait_graph& graph, task_waiter& origin, std::size_t concurrency) noexcept
       : waiters_(graph.waiters_),
         number_(++graph.searches_),
         origin_(origin),
-        concurrency_(concurrency) {}
+        concurrency_(concurrency),
+        loser_(&origin) {}
 
-  [[nodiscard]] task_waiter* submitter() const noexcept { return submitter_; }
+  // Who is to give up, if the origin can't go on.
+  [[nodiscard]] task_waiter& loser() const noexcept { return *loser_; }
 
   bool can_go_on(task_waiter& waiter) noexcept {
     if (waiter.last_search == number_) {
       return false;
     }
     waiter.last_search = number_;
-    submitter_ = submitter_ == nullptr && waiter.is_submitter ? &waiter : submitter_;
+    loser_ = reluctance(waiter) < reluctance(*loser_) ? &waiter : loser_;
     if (waiter.awaited != nullptr) {
       return gets_past(1, [&](const task_scope& held) { return held.state() == waiter.awaited; });
     }
     if (waiter.key == nullptr || (waiter.has_deadline && &waiter != &origin_)) {
       return true;
     }
+    const auto is_running = [&](const task_scope& held) {
+      return held.record() != nullptr && held.record()->key == waiter.key &&
+             held.record()->stage == scheduled_task::stages::started;
+    };
+    if (count(is_running) >= concurrency_) {
+      return gets_past(concurrency_, is_running);
+    }
     // A task that some thread holds, and that is still first in the order, is in the way of all.
     const scheduled_task* const first = waiter.key->order.first();
-    const auto is_first = [first](const task_scope& held) { return held.record() == first; };
-    if (first != nullptr && first != waiter.task && count(is_first) > 0) {
-      return gets_past(1, is_first);
-    }
-    return gets_past(concurrency_, [&](const task_scope& held) {
-      return held.record() != nullptr && held.record()->key == waiter.key &&
-             !held.record()->is_linked();
-    });
+    return first == nullptr || first == waiter.task ||
+           gets_past(1, [first](const task_scope& held) { return held.record() == first; });
   }
 
  private:
+  // A submitter never asked to wait. A wait for an end may be a destructor's, and can't be woken.
+  static int reluctance(const task_waiter& waiter) noexcept {
+    if (waiter.is_submitter) {
+      return 0;
+    }
+    return waiter.awaited == nullptr ? 1 : 2;
+  }
+
   // Whether fewer than `enough` tasks in the way are held by waiters, or one of those can go on.
   template <class InTheWay>
   bool gets_past(std::size_t enough, InTheWay is_in_the_way) noexcept {
@@ -77,7 +88,7 @@ class wait_graph::search {
   const std::uint64_t number_;
   const task_waiter& origin_;
   const std::size_t concurrency_;
-  task_waiter* submitter_ = nullptr;  // The first that it came by.
+  task_waiter* loser_;
 };
 
 bool wait_graph::add(waking_lock& lock, task_waiter& added, std::size_t concurrency) noexcept {
@@ -86,7 +97,7 @@ bool wait_graph::add(waking_lock& lock, task_waiter& added, std::size_t concurre
   if (look.can_go_on(added)) {
     return true;
   }
-  task_waiter& loser = look.submitter() != nullptr ? *look.submitter() : added;
+  task_waiter& loser = look.loser();
   waiters_.erase(loser);
   loser.must_give_up = true;
   loser.unpark(lock);

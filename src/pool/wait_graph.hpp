@@ -34,8 +34,9 @@ struct task_waiter : list_node<task_waiter>, parker {
 /// Thread safety: guarded by the pool's lock.
 class wait_graph {
  public:
-  /// False, and it is not added, if it has to give up, since it would wait for itself. A submitter
-  /// on that cycle gives up in its stead, having never asked to wait.
+  /// False, and it is not added, if it has to give up, since it would wait for itself. Another on
+  /// that cycle gives up in its stead if it is better able to: first a submitter, then one that
+  /// waits for a turn.
   [[nodiscard]] bool add(waking_lock& lock, task_waiter& added, std::size_t concurrency) noexcept;
 
   /// Does nothing to one that has been woken.

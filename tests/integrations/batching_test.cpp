@@ -274,6 +274,21 @@ TEST(batched_input, that_blocks_holds_back_no_call_on_what_it_gave) {
   });
 }
 
+TEST(batched_input, that_blocks_holds_back_no_call_when_results_turn_large) {
+  thread_pool pool(2);
+  std::atomic<int> calls = 0;
+  const auto read = [&](int number) {
+    EXPECT_TRUE(number < many || eventually([&] { return calls == many; }));
+    return number;
+  };
+  const auto growing = [&](int number) {
+    ++calls;
+    return std::string(number < many - 40 ? 0 : 600'000, 'x');
+  };
+  auto results = map(pool, std::views::iota(0, many + 1) | std::views::transform(read), growing);
+  EXPECT_EQ(std::ranges::distance(results), many + 1);
+}
+
 TEST(batched_input, throws_after_all_the_results_before_its_exception) {
   thread_pool pool(2);
   auto broken = std::views::iota(0) | std::views::transform([](int number) {

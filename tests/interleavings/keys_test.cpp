@@ -129,6 +129,24 @@ TEST(keys, a_parent_gets_its_child_whoever_runs_what_that_is_behind) {
   });
 }
 
+TEST(keys, a_parent_leaves_what_its_child_is_behind_to_an_idle_worker) {
+  check_randomly([] {
+    rig pool({.max_threads = 3, .prestart = true, .per_key = {.concurrency = 2}});
+    event go;
+    const task_record* parent = nullptr;
+    task_record& ahead = pool.doing([&](auto&) { parent->result.wait(); }, {.key = 1});
+    parent = &pool.submit(pool.doing([&](auto&) {
+      go.wait();
+      pool.post(ahead);
+      pool.submit(pool.quick({.key = 1})).result.wait();
+    }));
+    pool.settle();
+    pool.race({[&] { go.set(); }});
+    require(ahead.finished, "it can wait for that parent");
+    pool.finish();
+  });
+}
+
 TEST(keys, tasks_that_post_to_each_others_key_on_a_full_pool_do_not_deadlock) {
   check_exhaustively([] {
     rig pool({.max_threads = 2, .queue_capacity = 0});

@@ -2,7 +2,7 @@ millrace_test(pool_test
   SOURCES backpressure_test.cpp bounds_test.cpp callback_test.cpp elasticity_test.cpp future_test.cpp
     keys_test.cpp model_test.cpp nesting_test.cpp overflow_test.cpp permit_test.cpp rates_test.cpp
     shutdown_test.cpp statistics_test.cpp task_group_test.cpp task_test.cpp time_test.cpp
-    work_queue_test.cpp
+    turns_test.cpp work_queue_test.cpp
   LIBRARIES millrace::millrace)
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT BUILD_SHARED_LIBS)

@@ -24,6 +24,7 @@ class a_wait_graph : public testing::Test {
     threads_.emplace_back([&, promise = std::move(made)]() mutable {
       scheduled_task running;
       running.key = &own;
+      running.stage = scheduled_task::stages::started;
       const task_scope holding(&running, nullptr);
       task_waiter self;
       self.key = &awaited;

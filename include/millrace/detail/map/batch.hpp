@@ -64,7 +64,7 @@ struct batch {
   batch(std::uint64_t number, std::size_t count, std::size_t most)
       : first(number), size(count), room(most) {
     if constexpr (has_slots) {
-      slots = std::make_shared_for_overwrite<slot[]>(room);
+      storage = std::make_shared_for_overwrite<slot[]>(room);
     }
   }
 
@@ -75,7 +75,7 @@ struct batch {
         room(whole.room - kept),
         position(whole.position) {
     if constexpr (has_slots) {
-      slots = {whole.slots, whole.slots.get() + kept};
+      storage = {whole.storage, whole.storage.get() + kept};
     }
     if constexpr (indexable<Input>) {
       position += static_cast<std::ranges::range_difference_t<Input>>(kept);
@@ -83,7 +83,7 @@ struct batch {
     whole.size = whole.room = kept;
   }
 
-  slot& operator[](std::size_t index) const noexcept { return slots.get()[index]; }
+  slot& operator[](std::size_t index) const noexcept { return storage.get()[index]; }
 
   /// Requires that the task has ended.
   [[nodiscard]] batch_cost cost() const noexcept {
@@ -101,7 +101,7 @@ struct batch {
   batch_cost reading;
 
   // Fixed once it is started.
-  std::shared_ptr<slot[]> slots;  // Shared with the batches that it was split from.
+  std::shared_ptr<slot[]> storage;  // Shared with the batches that it was split from.
   only_if<indexable<Input>, std::ranges::iterator_t<Input>> position{};
   only_if<!indexable<Input>, std::optional<growing_count>> growth;
 

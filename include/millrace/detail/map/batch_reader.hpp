@@ -122,7 +122,7 @@ class batch_reader {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it follows advance.
     const auto& held = into[into.size].argument.emplace(*position_);
     if constexpr (!std::is_reference_v<decltype(held.element)>) {
-      into.reading.bytes += owned_bytes(held.element);
+      into.reading.bytes += detail::owned_bytes(held.element);
     }
     ++into.size;
     ++count_;

@@ -9,6 +9,7 @@
 #include <ranges>
 #include <stop_token>
 #include <thread>
+#include <type_traits>
 #include <utility>
 
 #include <millrace/detail/map/batch.hpp>
@@ -54,6 +55,8 @@ class batch_runner {
 
  private:
   static constexpr bool takes_token = maps_with_token<Function, Input>;
+  static constexpr bool has_one_signature =
+      std::is_pointer_v<Function> || requires { &Function::operator(); };
 
   // A check between calls would keep the compiler from vectorising them. So the very cheapest, of
   // which a lap has hundreds, go in blocks.
@@ -82,11 +85,11 @@ class batch_runner {
   }
 
   bool gives_back(const batch_timer& timer) noexcept {
-    if (is_too_large() || control_.stop_requested() || control_.has_rate()) {
+    if (control_.stop_requested() || control_.has_rate()) {
       control_.give_back();
       return true;
     }
-    return timer.is_overdue() && control_.try_give_back();
+    return (timer.is_overdue() || is_too_large()) && control_.try_give_back();
   }
 
   bool is_too_large() const noexcept {
@@ -145,18 +148,22 @@ class batch_runner {
     if constexpr (batch_type::has_results) {
       const auto& result =
           work_[index].outcome.emplace(invoke(static_cast<argument_from<Input>>(argument)));
-      work_.calling.bytes += owned_bytes(result);
+      work_.calling.bytes += detail::owned_bytes(result);
     } else {
       static_cast<void>(invoke(static_cast<argument_from<Input>>(argument)));
     }
   }
 
   // Copying a token writes to a count that all the threads share, so it is lent where it can be.
+  // To ask that of a generic function would instantiate its body.
   decltype(auto) invoke(argument_from<Input> argument) const {
     using element = argument_from<Input>;
     if constexpr (!takes_token) {
       return std::invoke(function_, static_cast<element>(argument));
-    } else if constexpr (std::invocable<const Function&, element, const std::stop_token&>) {
+    } else if constexpr (requires {
+                           requires has_one_signature && std::invocable<const Function&, element,
+                                                                        const std::stop_token&>;
+                         }) {
       return std::invoke(function_, static_cast<element>(argument), stop_);
     } else {
       return std::invoke(function_, static_cast<element>(argument), std::stop_token(stop_));

@@ -100,7 +100,7 @@ class stream {
         fill();
       }
       ready_ = first.done;
-      front_ = first.slots.get();
+      front_ = first.storage.get();
       return true;
     } catch (...) {
       abandon();
