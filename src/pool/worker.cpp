@@ -66,9 +66,14 @@ class alignas(port::isolation) worker {
   // How long a worker sleeps while a task is on its way into the queue.
   static constexpr std::chrono::milliseconds recheck_interval{1};
 
-  // Each of the next four ends the task in `next`, and returns true if that has put another there.
+  // Each of the next five ends the task in `next`, and returns true if that has put another there.
 
   bool run_and_pop(entry& next) {
+    // A copy of its own, so that a posted task pays nothing for those that have a state.
+    if (task_access::state_of(next.work) == nullptr && next.work && !next.metadata.is_timed())
+        [[likely]] {
+      return run_plain({next, nullptr});
+    }
     const std::optional<claimed_task> claimed = claim_popped(next);
     if (!claimed) [[unlikely]] {
       return false;
@@ -76,7 +81,11 @@ class alignas(port::isolation) worker {
     if (next.metadata.is_timed() || claimed->record() != nullptr) [[unlikely]] {
       return expire_or_run_with_care(*claimed);
     }
-    return run_claimed(*claimed, [&] { return pool_.runner.run(*claimed); }, complete_plain);
+    return run_plain(*claimed);
+  }
+
+  bool run_plain(claimed_task next) {
+    return run_claimed(next, [&] { return pool_.runner.run(next); }, complete_plain);
   }
 
   [[gnu::noinline]] bool expire_or_run_with_care(claimed_task next) {
