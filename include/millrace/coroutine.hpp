@@ -162,8 +162,8 @@ class future_awaiter {
 ///
 /// It throws `rejected` if `stop` or a shutdown comes before the place. It throws `discarded` if
 /// the task is dropped, expires, is cut off by a shutdown, or has a key or a delay and `stop` comes
-/// before its start. It throws on the thread that brought that about, or on a helper
-/// thread if that one is inside post or get.
+/// before its start. It throws on the thread that brought that about, or on a helper thread if that
+/// one is inside post or get.
 [[nodiscard]] inline detail::worker_awaiter resume_on(thread_pool& pool, std::stop_token stop = {},
                                                       const task_options& options = {}) {
   return detail::worker_awaiter({pool, std::move(stop), detail::stored_options(options)});

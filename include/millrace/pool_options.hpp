@@ -35,8 +35,8 @@ struct reject {};
 /// Run the task on the submitter's thread, once its key and the rates allow. A delayed task waits
 /// for a place instead.
 struct caller_runs {};
-/// Drop the task that has waited longest, in the new one's key if that is full, or else the new
-/// one.
+/// Drop the task that has waited longest, of the new one's key if that is full. If none waits, drop
+/// the new one.
 struct drop_oldest {};
 /// Drop the new task.
 struct drop_newest {};
@@ -79,7 +79,7 @@ struct rate_limit {
   std::optional<std::size_t> starts{};
   interval per = std::chrono::seconds(1);
   /// How many may start at once after a pause. Time that a wake-up loses is made up only as far as
-  /// this allows, so a high rate needs a few milliseconds' worth.
+  /// this allows, so a high rate needs about 10 ms' worth.
   std::size_t burst = 1;
 };
 

@@ -34,8 +34,8 @@ struct pool_access;
 ///
 /// A task never waits without limit for a place in its own pool. Where it would, post and submit
 /// run the new task on the caller's stack, in its key's order and within the rates, or refuse it if
-/// they can't. The other calls answer `full`. Two pools whose
-/// tasks wait for places in each other can still deadlock.
+/// they can't. The other calls answer `full`. Two pools whose tasks wait for places in each other
+/// can still deadlock.
 ///
 /// Thread safety: every member but the destructor may be called from any thread at any time, the
 /// pool's own included. In a forked child, a pool made before the fork throws std::logic_error.
