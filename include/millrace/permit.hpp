@@ -62,7 +62,7 @@ class [[nodiscard]] permit {
   friend detail::permit_access;
 
   struct kept_options {
-    detail::queue_options queueing;
+    detail::plain_options queueing;
     detail::key_state* key = nullptr;
     interval delay;
   };

@@ -160,7 +160,7 @@ struct stored_options : task_options {
 };
 
 /// The options of a task that is not scheduled. They travel in registers.
-struct queue_options {
+struct plain_options {
   std::size_t weight = 0;
   int priority = 0;
 };

@@ -180,9 +180,9 @@ class thread_pool {
                : try_offer_plain(factory, {options.weight, options.priority});
   }
 
-  void offer_plain(detail::task_factory factory, detail::queue_options options);
+  void offer_plain(detail::task_factory factory, detail::plain_options options);
   void offer_scheduled(detail::task_factory factory, const task_options& options);
-  admission try_offer_plain(detail::task_factory factory, detail::queue_options options);
+  admission try_offer_plain(detail::task_factory factory, detail::plain_options options);
   admission try_offer_scheduled(detail::task_factory factory, const task_options& options);
   admission try_offer(detail::task_factory factory, const task_options& options, interval limit,
                       const std::stop_token& stop);

@@ -66,7 +66,7 @@ void publish(pool_core& pool, ticket claimed, task& work, const task_metadata& m
 // For a task that has been built. `created` is its future's state, if that is new.
 [[gnu::noinline, gnu::flatten]] void describe_and_publish(pool_core& pool, ticket claimed,
                                                           task& work, future_state* created,
-                                                          queue_options options) {
+                                                          plain_options options) {
   const task_metadata metadata = pool.runner.describe(claimed.position, options.weight);
   const port::time_point expiry = pool.runner.expiry_of(metadata);
   std::shared_ptr<pool_core> alive;
@@ -92,14 +92,14 @@ future_state* build(pool_core& pool, ticket claimed, task& work, task_factory fa
 }
 
 [[gnu::noinline]] void enqueue_outside_ring(pool_core& pool, ticket claimed, task_factory factory,
-                                            queue_options options) {
+                                            plain_options options) {
   task work;
   describe_and_publish(pool, claimed, work, build(pool, claimed, work, factory, options.weight),
                        options);
 }
 
 // Builds the task for a ticket, and queues it.
-void enqueue(pool_core& pool, ticket claimed, task_factory factory, queue_options options) {
+void enqueue(pool_core& pool, ticket claimed, task_factory factory, plain_options options) {
   if (!claimed.in_ring) [[unlikely]] {
     enqueue_outside_ring(pool, claimed, factory, options);
     return;
@@ -134,7 +134,7 @@ void enqueue(pool_core& pool, ticket claimed, task_factory factory, queue_option
   return pool.queue.claim(0);  // From here it counts as a task, which keeps the last thread.
 }
 
-capacity::result take_and_enqueue(pool_core& pool, task_factory factory, queue_options options) {
+capacity::result take_and_enqueue(pool_core& pool, task_factory factory, plain_options options) {
   ticket claimed{};
   const capacity::result taken = pool.places.try_take(
       options.weight, [&](cursor& tail) { return pool.queue.try_claim(tail, claimed); });
@@ -147,13 +147,13 @@ capacity::result take_and_enqueue(pool_core& pool, task_factory factory, queue_o
 // A copy of its own, so that tasks without a weight pay nothing for those with one.
 [[gnu::noinline, gnu::flatten]] capacity::result take_and_enqueue_weighted(pool_core& pool,
                                                                            task_factory factory,
-                                                                           queue_options options) {
+                                                                           plain_options options) {
   return take_and_enqueue(pool, factory, options);
 }
 
 }  // namespace
 
-capacity::result try_accept(pool_core& pool, task_factory factory, queue_options options) {
+capacity::result try_accept(pool_core& pool, task_factory factory, plain_options options) {
   if (options.weight != 0) [[unlikely]] {
     return take_and_enqueue_weighted(pool, factory, options);
   }
@@ -161,7 +161,7 @@ capacity::result try_accept(pool_core& pool, task_factory factory, queue_options
 }
 
 [[gnu::flatten]] bool commit_reservation(pool_core& pool, reservation place, task_factory factory,
-                                         queue_options options) {
+                                         plain_options options) {
   ticket claimed{};
   if (!pool.places.try_commit([&](cursor& tail) { return pool.queue.try_claim(tail, claimed); })) {
     const call_scope scope(&pool);

@@ -17,7 +17,7 @@ namespace millrace::detail {
 struct periodic_state {
   std::shared_ptr<repeating_callable> callable;  ///< Null once it is cancelled.
   interval period;
-  queue_options options;
+  plain_options options;
   std::unique_ptr<future_state, future_state::future_releaser> last_run{};
 };
 

@@ -111,7 +111,7 @@ bool commit_scheduled(pool_core& pool, task_places places, task_factory factory,
   return true;
 }
 
-bool add_to_scheduler(pool_core& pool, scheduled_task& added, queue_options options) noexcept {
+bool add_to_scheduler(pool_core& pool, scheduled_task& added, plain_options options) noexcept {
   task_metadata& metadata = added.held.metadata;
   if (const std::uint32_t serial = pool.scheduled.next_serial(); pool.runner.is_timed(serial)) {
     metadata = pool.runner.describe(serial, options.weight);

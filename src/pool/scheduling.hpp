@@ -29,7 +29,7 @@ struct task_places {
 /// Gives the scheduler a task that has a state, its places and room. False, with nothing changed,
 /// if its future was cancelled first. Requires the pool's lock.
 [[nodiscard]] bool add_to_scheduler(pool_core& pool, scheduled_task& added,
-                                    queue_options options) noexcept;
+                                    plain_options options) noexcept;
 
 /// Tells the scheduler, and all who depend on it, of a start. Requires the pool's lock.
 [[gnu::noinline]] void record_start(pool_core& pool, pool_lock& lock,

@@ -31,12 +31,12 @@ using fast_path = detail::capacity::result;
 }
 
 [[gnu::noinline]] void post_slowly(pool_core& core, detail::task_factory factory,
-                                   detail::queue_options options) {
+                                   detail::plain_options options) {
   post_slowly(core, factory, task_options{options.weight, options.priority});
 }
 
 [[gnu::noinline]] admission try_post_slowly(pool_core& core, detail::task_factory factory,
-                                            detail::queue_options options) {
+                                            detail::plain_options options) {
   return detail::without_limit(
       detail::try_offer(core, factory, {options.weight, options.priority}, interval{}, {}));
 }
@@ -56,7 +56,7 @@ permit reserve_within(std::shared_ptr<pool_core> core, const task_options& optio
 }
 
 [[gnu::noinline]] bool commit_permit_to_scheduler(pool_core& core, detail::task_factory factory,
-                                                  detail::queue_options options,
+                                                  detail::plain_options options,
                                                   detail::key_state* key, interval delay) {
   return detail::commit_scheduled(core, {{core.places, options.weight}, {key, {&core}}}, factory,
                                   {options.weight, options.priority, {}, delay});
@@ -87,7 +87,7 @@ thread_pool::~thread_pool() {
 }
 
 [[gnu::flatten]] void thread_pool::offer_plain(detail::task_factory factory,
-                                               detail::queue_options options) {
+                                               detail::plain_options options) {
   pool_core& core = usable(core_);
   if (detail::try_accept(core, factory, options) != fast_path::taken) [[unlikely]] {
     post_slowly(core, factory, options);
@@ -103,7 +103,7 @@ thread_pool::~thread_pool() {
 }
 
 [[gnu::flatten]] admission thread_pool::try_offer_plain(detail::task_factory factory,
-                                                        detail::queue_options options) {
+                                                        detail::plain_options options) {
   pool_core& core = usable(core_);
   const fast_path result = detail::try_accept(core, factory, options);
   if (result == fast_path::taken) [[likely]] {
