@@ -1,6 +1,8 @@
 #include "queues/amqp/connection.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include <fcntl.h>
@@ -76,7 +78,7 @@ std::optional<queue_depth> connection::depth(std::string_view queue) {
   question.queue = bytes(queue);
   question.passive = 1;
   const auto asked = std::chrono::steady_clock::now();
-  if (const auto why = ask(AMQP_QUEUE_DECLARE_METHOD, &question)) {
+  if (const auto why = ask_to_declare(question)) {
     // A queue whose node is down has the same code, and other words.
     if (why->code == AMQP_NOT_FOUND && why->mentions("no queue")) {
       return std::nullopt;
@@ -123,7 +125,21 @@ void connection::declare(std::string_view queue, std::span<amqp_table_entry_t> a
   request.queue = bytes(queue);
   request.durable = 1;
   request.arguments = table(arguments);
-  call(message_channel, AMQP_QUEUE_DECLARE_METHOD, &request);
+  if (const auto why = ask_to_declare(request)) {
+    refused(*why);
+  }
+}
+
+// For a moment while another client creates a queue, the broker answers as if its node were down.
+std::optional<refusal> connection::ask_to_declare(amqp_queue_declare_t request) {
+  constexpr std::chrono::milliseconds longest_pause{64};
+  for (std::chrono::milliseconds pause{1};; pause *= 4) {
+    std::optional<refusal> why = ask(AMQP_QUEUE_DECLARE_METHOD, &request);
+    if (!why || !why->mentions("down or inaccessible") || pause > longest_pause) {
+      return why;
+    }
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 std::uint32_t connection::purge(std::string_view queue) {

@@ -118,6 +118,7 @@ class connection {
     std::uint64_t size = 0;
   };
 
+  [[nodiscard]] std::optional<refusal> ask_to_declare(amqp_queue_declare_t request);
   void check(int status) const;
   [[noreturn]] void refused(const refusal& why) const;
   template <class Loss = connection_lost>
