@@ -164,9 +164,10 @@ class alignas(port::isolation) worker {
         return false;
       }
     } while (!pool_.queue.try_pop(next));
-    if (pool_.idle.stop_searching() && !pool_.queue.empty()) {
+    // If a rate has just been set, the pool may not have grown because this worker looked idle.
+    if ((pool_.idle.stop_searching() || pool_.queue.is_gated()) && !pool_.queue.empty()) {
       pool_lock lock(pool_);
-      pool_.wake_worker(lock);
+      pool_.ensure_workers(lock);
     }
     return true;
   }

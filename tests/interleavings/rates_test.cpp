@@ -96,6 +96,21 @@ TEST(rates, a_pool_whose_only_thread_is_busy_grows_when_the_rate_allows_a_start)
   });
 }
 
+TEST(rates, one_that_is_set_as_a_worker_takes_a_task_does_not_keep_the_pool_from_growing) {
+  check_exhaustively([] {
+    rig pool({.core_threads = 1, .max_threads = 2, .queue_capacity = 0, .prestart = true});
+    pool.settle();
+    task_record& second = pool.quick();
+    pool.race({[&] {
+      pool.post(pool.held());
+      pool.resize({.rate = {.starts = 1, .per = rig::period, .burst = 2}});
+      pool.post(second);
+    }});
+    require(second.finished, "the second starts");
+    pool.finish();
+  });
+}
+
 TEST(rates, one_that_is_lifted_as_a_worker_goes_to_sleep_holds_nothing_back) {
   check_exhaustively([] {
     rig pool({.max_threads = 1, .queue_capacity = 1, .rate = one_a_period});
