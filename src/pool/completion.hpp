@@ -13,14 +13,22 @@
 
 namespace millrace::detail {
 
-/// Nothing for a tombstone, which this empties.
-inline std::optional<claimed_task> claim_popped(entry& popped) noexcept {
+/// Nothing for a tombstone. It destroys nothing, so it may be called under the pool's lock.
+inline std::optional<claimed_task> try_claim_popped(entry& popped) noexcept {
   future_state* const state = task_access::state_of(popped.work);
   if (state != nullptr ? state->claim_queued() : static_cast<bool>(popped.work)) [[likely]] {
     return claimed_task{popped, state};
   }
-  popped.work = {};
   return std::nullopt;
+}
+
+/// Nothing for a tombstone, which this empties.
+inline std::optional<claimed_task> claim_popped(entry& popped) noexcept {
+  const std::optional<claimed_task> claimed = try_claim_popped(popped);
+  if (!claimed) [[unlikely]] {
+    popped.work = {};
+  }
+  return claimed;
 }
 
 /// Runs a continuation here, or on a helper thread if this one is in a call_scope.

@@ -1,13 +1,10 @@
 #include "pool/key_table.hpp"
 
-#include <algorithm>
-
 namespace millrace::detail {
 
 bool key_table::set_limits(const key_limits& limits, port::time_point now) noexcept {
   const start_rate rate(limits.rate);
-  // No pool runs more, and sums of it can't overflow.
-  const std::size_t concurrency = std::min<std::size_t>(limits.concurrency.value_or(1), 1U << 24U);
+  const std::size_t concurrency = limits.concurrency.value_or(1);
   if (concurrency == concurrency_ && limits.places == places_ && rate == rate_) {
     return false;
   }

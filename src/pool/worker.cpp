@@ -179,16 +179,15 @@ class alignas(port::isolation) worker {
     if (port::now() < pool_.scheduled.opens_at() || !pool_.queue.try_pop_past_gate(next)) {
       return false;
     }
-    future_state* const state = task_access::state_of(next.work);
-    const bool is_claimed = state != nullptr ? state->claim_queued() : static_cast<bool>(next.work);
-    if (is_claimed && !has_expired(next.metadata)) {
+    const std::optional<claimed_task> claimed = try_claim_popped(next);
+    if (claimed && !has_expired(next.metadata)) {
       pool_.scheduled.count_start(port::now());
     }
     pool_.idle.stop_searching();
     pool_.ensure_workers(lock);
     lock.unlock();
-    if (is_claimed) {
-      expire_or_run_with_care({next, state});
+    if (claimed) {
+      expire_or_run_with_care(*claimed);
     }
     return true;
   }
