@@ -12,6 +12,11 @@ set(demo_seconds 15)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(demo_seconds 120)
 endif()
+set(may_lose_signals false)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  set(may_lose_signals true)
+endif()
 target_compile_definitions(cli_tests PRIVATE
+  MILLRACE_MAY_LOSE_SIGNALS="${may_lose_signals}"
   MILLRACE_DEMO_SECONDS="${demo_seconds}"
   MILLRACE_VERSION="${PROJECT_VERSION}")

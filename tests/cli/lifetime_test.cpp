@@ -154,8 +154,10 @@ TEST_F(lifetime_timing, two_signals_for_one_request_to_stop_count_once) {
   EXPECT_EQ(counts(), empty_queue);
 }
 
+// ThreadSanitizer may hold a caught signal back, and drops it if the action is the default by then,
+// as it is when the queue has released its locks. So there, and only there, the key is held down.
 TEST_F(lifetime, ctrl_z_never_catches_a_job_that_is_just_starting) {
-  process terminal = start(R"(
+  process terminal = start("may_lose_signals=" MILLRACE_MAY_LOSE_SIGNALS R"(
     seq 10000 | millrace push q
     set -m
     setpriv --pdeathsig KILL millrace work q --threads 8 --grace 1h -- echo {} > begun &
@@ -164,7 +166,9 @@ TEST_F(lifetime, ctrl_z_never_catches_a_job_that_is_just_starting) {
     until [[ -s begun ]]; do sleep 0.01; done
     for _ in {1..60}; do
       kill -TSTP -- -$worker
-      while grep -qv ') [TZX]' /proc/$worker/task/*/stat; do :; done
+      while grep -sqv ') [TZX]' /proc/$worker/task/*/stat; do
+        if $may_lose_signals; then kill -TSTP -- -$worker; fi
+      done
       kill -CONT -- -$worker
       sleep 0.002
     done
@@ -180,11 +184,16 @@ TEST_F(lifetime, as_process_1_of_a_container_it_leaves_no_zombies) {
     GTEST_SKIP() << "user namespaces are not allowed here";
   }
   given({"leave", "leave", "count"});
+  // The process that began a job's session exits as the job starts, so the job waits for it to go.
   write_job(R"(
     if [[ $1 == leave ]]; then sleep 100 &> /dev/null & exit; fi
+    read -r _ _ _ _ _ session _ < /proc/self/stat
+    for _ in {1..3000}; do [[ -e /proc/$session ]] && sleep 0.01 || break; done
     grep -h '^State' /proc/[0-9]*/status)");
-  EXPECT_THAT(run(container + "millrace work q --threads 1 --until-empty -- ./job {}").out,
-              AllOf(HasSubstr("sleeping"), Not(HasSubstr("zombie"))));
+  const shell_result result =
+      run(container + "millrace work q --threads 1 --max-attempts 1 --until-empty -- ./job {}");
+  EXPECT_EQ(result.status, 0) << result.err;
+  EXPECT_THAT(result.out, AllOf(HasSubstr("sleeping"), Not(HasSubstr("zombie"))));
 }
 
 TEST_F(lifetime, under_nohup_a_hang_up_changes_nothing) {
