@@ -117,6 +117,21 @@ TEST_F(own_rabbitmq, a_crash_of_the_broker_costs_no_attempt_and_a_workers_after_
   EXPECT_EQ(again.content.attempt, 2);
 }
 
+// Left to itself the broker is late with a few in a hundred, too few to show by crashing it.
+TEST_F(own_rabbitmq, a_new_queue_is_committed_on_disk_before_it_takes_a_message) {
+  if (!own.control({"version"}).starts_with("3.")) {
+    GTEST_SKIP() << "this broker keeps its definitions in Khepri";
+  }
+  for (int i = 0; i < 120; ++i) {  // At about 160, the broker would begin another log.
+    const std::string fresh = fresh_queue_name();
+    open_queue(server.address(fresh), log.options())->push("job");
+    const std::string on_disk = server.mnesia_log();
+    ASSERT_NE(on_disk.find("committed", on_disk.find(fresh)), std::string::npos) << "queue " << i;
+  }
+  EXPECT_THAT(own.control({"list_queues", "name"}), testing::Not(testing::HasSubstr(".delayed.")));
+  EXPECT_THAT(log.lines(), testing::IsEmpty());
+}
+
 /// The broker reports a quorum queue that is slow to answer, or has no leader, as empty.
 class rabbitmq_silent_queue : public own_rabbitmq {
  protected:

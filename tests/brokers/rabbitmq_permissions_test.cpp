@@ -83,6 +83,14 @@ TEST_F(rabbitmq_permissions, the_least_rights_of_a_worker_are_enough_for_everyth
   EXPECT_EQ(log.count("refused"), 0);
 }
 
+TEST_F(rabbitmq_permissions, a_pusher_that_may_create_only_its_own_queue_does_so_with_a_warning) {
+  const route pusher = user_with({.configure = "^" + name + "$", .write = default_exchange});
+  open(pusher)->push("first");
+  open(pusher)->push("second");
+  EXPECT_TRUE(has_ready(2));
+  EXPECT_EQ(log.count("may undo the queues just created"), 1);
+}
+
 TEST_F(rabbitmq_permissions, a_pusher_to_a_queue_that_exists_needs_only_the_default_exchange) {
   other_client.declare(name);
   open(user_with({.write = default_exchange}))->push("job");

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "queues/broker/retry_metadata.hpp"
 #include "queues/not_found.hpp"
 
 namespace millrace::detail::amqp {
@@ -96,7 +97,11 @@ bool topology::ensure_main(connection& link, const std::string& type) const {
   if (!type.empty()) {
     arguments.push_back(text_field("x-queue-type", type));
   }
-  return ensure(link, main(), std::move(arguments));
+  const bool is_new = ensure(link, main(), std::move(arguments));
+  if (is_new) {
+    sync_definitions(link);
+  }
+  return is_new;
 }
 
 void topology::ensure_side_queues(connection& link) const {
@@ -104,17 +109,43 @@ void topology::ensure_side_queues(connection& link) const {
   // By default RabbitMQ 4 drops a message on its 21st delivery.
   const amqp_table_entry_t never_dropped =
       number_field("x-delivery-limit", std::numeric_limits<std::int32_t>::max());
-  ensure(link, dead(), {quorum, never_dropped});
-  ensure(link, isolated(), {quorum, never_dropped});
+  bool any_is_new = ensure(link, dead(), {quorum, never_dropped});
+  any_is_new |= ensure(link, isolated(), {quorum, never_dropped});
   for (const tier& each : tiers) {
-    ensure(link, tier_name(target_, each),
-           {quorum, number_field("x-message-ttl", each.longest.count()),
-            text_field("x-dead-letter-exchange", ""),
-            text_field("x-dead-letter-routing-key", target_.queue),
-            // The safe strategy takes effect only together with this kind of overflow.
-            text_field("x-dead-letter-strategy", "at-least-once"),
-            text_field("x-overflow", "reject-publish")});
+    any_is_new |=
+        ensure(link, tier_name(target_, each),
+               {quorum, number_field("x-message-ttl", each.longest.count()),
+                text_field("x-dead-letter-exchange", ""),
+                text_field("x-dead-letter-routing-key", target_.queue),
+                // The safe strategy takes effect only together with this kind of overflow.
+                text_field("x-dead-letter-strategy", "at-least-once"),
+                text_field("x-overflow", "reject-publish")});
   }
+  if (any_is_new) {
+    sync_definitions(link);
+  }
+}
+
+// With Mnesia, the broker may answer a declare before it has written that the change is committed.
+// A crash then undoes the queue, with all the messages that it has confirmed. Each later change
+// syncs the same log, so this makes two. The name is one that a worker has the right to declare.
+void topology::sync_definitions(connection& link) const {
+  const std::string scratch =
+      target_.queue_name(queue_role::delayed) + '.' + unique_id().substr(0, 6);
+  std::array arguments{text_field("x-queue-type", "classic"),
+                       number_field("x-expires", std::chrono::milliseconds(1min).count())};
+  amqp_queue_declare_t create{};
+  create.queue = bytes(scratch);
+  create.durable = 1;
+  create.arguments = table(arguments);
+  if (const auto why = link.ask(AMQP_QUEUE_DECLARE_METHOD, &create)) {
+    target_.options.log(
+        "a crash of the broker in the next seconds may undo the queues just created: " + why->text);
+    return;
+  }
+  amqp_queue_delete_t remove{};
+  remove.queue = create.queue;
+  static_cast<void>(link.ask(AMQP_QUEUE_DELETE_METHOD, &remove));  // If refused, it expires.
 }
 
 queue_depth topology::require_main(connection& link) const {

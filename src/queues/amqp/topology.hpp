@@ -54,6 +54,8 @@ class topology {
   [[nodiscard]] std::optional<std::uint64_t> count_dead(connection& link) const;
 
  private:
+  void sync_definitions(connection& link) const;
+
   const endpoint& target_;
 };
 

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <numeric>
 #include <random>
+#include <sstream>
 #include <stdexcept>
 #include <utility>
 
@@ -72,6 +73,13 @@ void broker::discard([[maybe_unused]] const std::string& queue) const {
     bare_amqp(*this).remove_with_side_queues(queue);
   }
 #endif
+}
+
+std::string broker::mnesia_log() const {
+  const std::string node = "millrace" + std::to_string(port("port")) + "@localhost";
+  std::ostringstream bytes;
+  bytes << std::ifstream(directory_ / "data" / node / "LATEST.LOG", std::ios::binary).rdbuf();
+  return bytes.str();
 }
 
 std::string broker::end_of_log() const {

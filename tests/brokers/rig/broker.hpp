@@ -57,6 +57,9 @@ class broker {
   std::filesystem::path intermediate_ca_file() const { return directory_ / "intermediate-ca.pem"; }
   std::filesystem::path sibling_ca_file() const { return directory_ / "sibling-ca.pem"; }
 
+  /// What a crash would leave of RabbitMQ's latest changes to its definitions.
+  std::string mnesia_log() const;
+
   /// The address of a queue, as open_queue() and the command take it.
   std::string address(std::string_view queue, const route& via = {}) const;
 
