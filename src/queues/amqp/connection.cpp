@@ -121,13 +121,18 @@ bool connection::try_publishing() {
 }
 
 void connection::declare(std::string_view queue, std::span<amqp_table_entry_t> arguments) {
+  if (const auto why = try_declare(queue, arguments)) {
+    refused(*why);
+  }
+}
+
+std::optional<refusal> connection::try_declare(std::string_view queue,
+                                               std::span<amqp_table_entry_t> arguments) {
   amqp_queue_declare_t request{};
   request.queue = bytes(queue);
   request.durable = 1;
   request.arguments = table(arguments);
-  if (const auto why = ask_to_declare(request)) {
-    refused(*why);
-  }
+  return ask_to_declare(request);
 }
 
 // For a moment while another client creates a queue, the broker answers as if its node were down.

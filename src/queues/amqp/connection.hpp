@@ -73,7 +73,10 @@ class connection {
   /// publishers, and so does not say. Afterwards the connection is only good for hanging up.
   [[nodiscard]] bool try_publishing();
 
+  /// Each declares a durable queue. The second returns a refusal, where the first throws.
   void declare(std::string_view queue, std::span<amqp_table_entry_t> arguments);
+  [[nodiscard]] std::optional<refusal> try_declare(std::string_view queue,
+                                                   std::span<amqp_table_entry_t> arguments);
   [[nodiscard]] std::uint32_t purge(std::string_view queue);
 
   void consume(std::string_view queue, std::string_view consumer, std::uint16_t prefetch);

@@ -15,11 +15,7 @@ restart_marker::restart_marker(connection& link, const endpoint& target, const q
     : target_(target), abandoned_(std::move(abandoned)) {
   const std::string queue = topology(target).uptime();
   std::array arguments{text_field("x-queue-type", "classic"), number_field("x-max-length", 1)};
-  amqp_queue_declare_t request{};
-  request.queue = bytes(queue);
-  request.durable = 1;
-  request.arguments = table(arguments);
-  if (const auto why = link.ask(AMQP_QUEUE_DECLARE_METHOD, &request)) {
+  if (const auto why = link.try_declare(queue, arguments)) {
     target.options.log("without the queue '" + queue +
                        "', a crash of the broker may cost every message an attempt: " + why->text);
     return;

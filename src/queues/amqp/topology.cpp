@@ -134,17 +134,13 @@ void topology::sync_definitions(connection& link) const {
       target_.queue_name(queue_role::delayed) + '.' + unique_id().substr(0, 6);
   std::array arguments{text_field("x-queue-type", "classic"),
                        number_field("x-expires", std::chrono::milliseconds(1min).count())};
-  amqp_queue_declare_t create{};
-  create.queue = bytes(scratch);
-  create.durable = 1;
-  create.arguments = table(arguments);
-  if (const auto why = link.ask(AMQP_QUEUE_DECLARE_METHOD, &create)) {
+  if (const auto why = link.try_declare(scratch, arguments)) {
     target_.options.log(
         "a crash of the broker in the next seconds may undo the queues just created: " + why->text);
     return;
   }
   amqp_queue_delete_t remove{};
-  remove.queue = create.queue;
+  remove.queue = bytes(scratch);
   static_cast<void>(link.ask(AMQP_QUEUE_DELETE_METHOD, &remove));  // If refused, it expires.
 }
 
