@@ -7,6 +7,7 @@
 #include <memory>
 #include <stdexcept>
 #include <stop_token>
+#include <string>
 
 #include <millrace/interval.hpp>
 #include <millrace/queue.hpp>
@@ -31,6 +32,19 @@ class worker_broken : public std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+/// Thrown by a handler when the downstream is busy and the message is not at fault. The message
+/// runs again after `delay` at no cost in attempts, and the consumer as a whole backs off.
+class retry_after : public std::runtime_error {
+ public:
+  explicit retry_after(interval delay, const std::string& reason = "the downstream is busy")
+      : runtime_error(reason), delay_(delay) {}
+
+  [[nodiscard]] interval delay() const noexcept { return delay_; }
+
+ private:
+  interval delay_;
+};
+
 struct consumer_options {
   /// A message becomes a dead letter when this attempt fails. At least 1.
   unsigned max_attempts = 5;
@@ -46,6 +60,8 @@ struct consumer_options {
   /// Told of each retry and dead letter, on the thread that called run. If it throws, the consumer
   /// stops and run throws the same.
   std::function<void(const message&, const settlement&)> on_failure{};
+  /// How often retry_after costs a message no attempt. From then on it is a failure like any other.
+  unsigned max_deferrals = 100;
 };
 
 struct consumer_stats {
@@ -57,6 +73,8 @@ struct consumer_stats {
   std::uint64_t retried = 0;
   std::uint64_t dead = 0;
   std::uint64_t given_back = 0;
+  std::uint64_t deferred = 0;   ///< By retry_after.
+  std::uint64_t cancelled = 0;  ///< By an operator.
 };
 
 /// Feeds a pool from a queue: it reserves a place, takes a message, runs the handler, and only then

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -23,6 +25,17 @@ class queue_error : public std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+/// This kind of queue has no such control. The text says which kinds have.
+class unsupported_control : public queue_error {
+ public:
+  using queue_error::queue_error;
+};
+
+class queue_admin;
+
+/// The longest key, and the longest unique value, in bytes.
+inline constexpr std::size_t max_key_size = 1024;
+
 using header_map = std::map<std::string, std::string, std::less<>>;
 
 struct message {
@@ -32,6 +45,19 @@ struct message {
   std::string id{};
   /// 1, plus the earlier attempts that failed or whose worker died. A push ignores it.
   unsigned attempt = 1;
+
+  // The controls. A queue that can't honour one refuses the push. A handler sees the first two.
+
+  /// Unless empty, messages with this key run one at a time, oldest first, across all workers.
+  std::string key{};
+  /// Higher first, then oldest first. It never reorders a key.
+  int priority = 0;
+  /// It does not start until this long after the push, and until then holds up no key.
+  interval delay{};
+  /// Unless empty, the push adds nothing while a message with this value is unfinished.
+  std::string unique{};
+  /// As `delay`, but until this time. If both are set, both must have passed.
+  std::optional<std::chrono::system_clock::time_point> at{};
 };
 
 /// A message that will not be tried again unless somebody asks. Its attempt is the last one made.
@@ -60,6 +86,10 @@ struct delivery {
   /// Unless empty, why no handler may see this message: it is too large, say, or it killed a worker
   /// in isolation. The body may then be left out, but the dead letter must keep the original.
   std::string defect{};
+  /// How often it has been given back with a delay, since its push or its return from the dead.
+  unsigned deferrals = 0;
+  /// Its turn under a rate that workers share. It starts then, or is given back.
+  std::optional<std::chrono::steady_clock::time_point> start_at{};
 };
 
 /// How a loan ends.
@@ -67,14 +97,25 @@ enum class verdict {
   acknowledge,  ///< Done: remove it.
   retry,        ///< Deliver it again after the delay, as the next attempt.
   dead_letter,  ///< Keep it aside, with the reason.
-  give_back,    ///< Deliver it again at once, as the same attempt.
+  give_back,    ///< Deliver it again as the same attempt: at once, or see subscription::can_defer.
 };
 
 struct settlement {
   std::uint64_t receipt = 0;
   verdict outcome = verdict::acknowledge;
-  interval delay{};      ///< For a retry.
-  std::string reason{};  ///< For a retry or a dead letter.
+  interval delay{};      ///< For a retry, or to defer a message that is given back.
+  std::string reason{};  ///< For a retry, a deferral or a dead letter.
+};
+
+/// What an operator has done that a consumer must act on.
+struct operator_notice {
+  /// Loans whose handlers are to be interrupted. Each is still to be settled, in any way.
+  std::vector<std::uint64_t> cancelled{};
+  /// The queue was paused or its limits changed. What was lent before the latest exchange and has
+  /// not started is to be given back.
+  bool recall = false;
+  /// A shared limit is in force, so the consumer should take only what it has threads to start.
+  bool limited = false;
 };
 
 /// One worker's hold on a queue. Only `consumer` and those who implement a queue need this class.
@@ -125,6 +166,13 @@ class subscription {
                                                               std::size_t /*bytes*/) {
     return exchange(settled, room == 0 ? 0 : 1);
   }
+
+  /// Whether a message that is given back with a delay stays away for that long, and counts a
+  /// deferral. If not, the consumer waits the delay out itself.
+  [[nodiscard]] virtual bool can_defer() const { return false; }
+
+  /// What has come up since the last call. It is asked after each exchange, so it should be cheap.
+  [[nodiscard]] virtual operator_notice take_notice() { return {}; }
 };
 
 /// A durable queue. Get one from open_queue, or implement this class and `subscription`.
@@ -140,9 +188,26 @@ class queue {
     push_all({&one, 1});
   }
 
-  /// Adds messages in order, at about the cost of one. All are durable on return. If one is over
-  /// the size limit none is added; after any other queue_error, a broker may have taken some.
+  /// The same, with controls. False if it added nothing, because of its unique value.
+  template <class = void>  // So that push({"text"}) means the other.
+  bool push(const message& one) {
+    return push_controlled({&one, 1}) == 1;
+  }
+
+  /// Adds messages in order, at about the cost of one. All are durable on return. If one is over a
+  /// limit or has a control that the queue can't honour, none is added; after any other
+  /// queue_error, a broker may have taken some.
   virtual void push_all(std::span<const message> batch) = 0;
+
+  /// Keeps a container's controls from an override that knows nothing of them.
+  template <std::convertible_to<std::span<const message>> Batch>
+  void push_all(Batch&& batch) {
+    push_controlled(std::forward<Batch>(batch));
+  }
+
+  /// As push_all, and returns how many it added. A queue that honours any control overrides this.
+  /// The default throws unsupported_control for a message that has one.
+  virtual std::size_t push_controlled(std::span<const message> batch);
 
   [[nodiscard]] virtual queue_counts counts() = 0;
 
@@ -150,7 +215,8 @@ class queue {
   /// this queue.
   virtual void list_dead(const std::function<void(const dead_letter&)>& visit) = 0;
 
-  /// Makes the dead letters ready again, at attempt 1. Returns how many.
+  /// Makes the dead letters ready again, at attempt 1. Returns how many. One stays dead if an
+  /// unfinished message has its unique value.
   virtual std::uint64_t retry_dead() = 0;
 
   /// Deletes the dead letters. Returns how many.
@@ -160,6 +226,10 @@ class queue {
   /// subscription may call `wake`, from any thread, to have exchange called soon.
   [[nodiscard]] virtual std::unique_ptr<subscription> subscribe(std::size_t window,
                                                                 std::function<void()> wake) = 0;
+
+  /// The means to see and steer single messages, which last as long as the queue; see
+  /// <millrace/queue_admin.hpp>. A broker, like the default, throws unsupported_control.
+  [[nodiscard]] virtual queue_admin& admin();
 };
 
 struct queue_options {

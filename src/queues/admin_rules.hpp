@@ -1,0 +1,87 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <millrace/queue_admin.hpp>
+
+// What every queue_admin accepts, and its words for the rest.
+namespace millrace::detail {
+
+[[nodiscard]] inline queue_error unknown_message(const std::string& id) {
+  return queue_error("there is no message " + id + ": it is finished, or never existed");
+}
+
+[[nodiscard]] inline queue_error unique_value_taken(std::int64_t id, std::int64_t holder) {
+  return queue_error("message " + std::to_string(id) + " stays dead: message " +
+                     std::to_string(holder) + " has its unique value and is unfinished");
+}
+
+/// The number that `id` spells. Throws unknown_message if it spells none.
+[[nodiscard]] inline std::int64_t parse_id(const std::string& id) {
+  std::int64_t number = 0;
+  std::from_chars(id.data(), id.data() + id.size(), number);
+  if (std::to_string(number) != id) {
+    throw unknown_message(id);
+  }
+  return number;
+}
+
+[[nodiscard]] inline std::set<std::int64_t> parse_ids(const std::vector<std::string>& ids) {
+  std::set<std::int64_t> numbers;
+  for (const std::string& id : ids) {
+    numbers.insert(parse_id(id));
+  }
+  return numbers;
+}
+
+enum class admin_action { cancel, promote, retry_dead, purge_dead };
+
+/// Throws queue_error unless `action` applies to a message in `state`.
+inline void require_state(admin_action action, std::int64_t id, message_state state) {
+  const auto refuse = [&](const char* why) {
+    throw queue_error("message " + std::to_string(id) + ' ' + why);
+  };
+  const bool for_the_dead =
+      action == admin_action::retry_dead || action == admin_action::purge_dead;
+  if (for_the_dead && state != message_state::dead) {
+    refuse("is not a dead letter");
+  } else if (!for_the_dead && state == message_state::dead) {
+    refuse("is a dead letter, which can only be retried or purged");
+  } else if (action == admin_action::promote && state == message_state::in_flight) {
+    refuse("is in flight, not delayed");
+  }
+}
+
+inline void require_valid(const message_filter& filter) {
+  if (filter.key && filter.key->empty()) {
+    throw std::invalid_argument("millrace: the key to list is empty");
+  }
+}
+
+/// `limits` with what `change` sets or lifts. Throws std::invalid_argument.
+[[nodiscard]] inline queue_limits changed(queue_limits limits, const queue_limits& change) {
+  if (change.concurrency == 0U) {
+    throw std::invalid_argument("millrace: a concurrency must be at least 1; pause stops all work");
+  }
+  if (change.concurrency) {
+    limits.concurrency = change.concurrency == unbounded ? std::nullopt : change.concurrency;
+  }
+  if (const rate_limit& rate = change.rate; rate.starts == unbounded) {
+    limits.rate = {};
+  } else if (rate.starts) {
+    if (rate.starts == 0U || rate.burst == 0 || rate.per == interval() ||
+        rate.per == interval::forever()) {
+      throw std::invalid_argument(
+          "millrace: a rate needs at least one start, a burst of at least one, and a period");
+    }
+    limits.rate = rate;
+  }
+  return limits;
+}
+
+}  // namespace millrace::detail

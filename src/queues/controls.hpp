@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include <millrace/queue.hpp>
+
+// What every kind of queue checks of a message's controls.
+namespace millrace::detail {
+
+struct control_set {
+  bool key = false;
+  bool priority = false;
+  bool delay = false;  ///< `delay` or `at`.
+  bool unique = false;
+};
+
+inline constexpr control_set every_control{true, true, true, true};
+
+/// Throws unsupported_control if a message has a control that `kind` of queue lacks, and
+/// queue_error if a key, a unique value or a delay is too long.
+void require_controls(std::span<const message> batch, control_set honoured, std::string_view kind);
+
+/// The error for any use of queue::admin on `kind` of queue.
+[[nodiscard]] unsupported_control no_admin(std::string_view kind);
+
+}  // namespace millrace::detail
