@@ -10,13 +10,26 @@ millrace_library(millrace_queues queues
   ../consumer/quarantine.cpp
   controls.cpp
   open_queue.cpp
+  sqlite/claim.cpp
+  sqlite/clocks.cpp
   sqlite/connection.cpp
   sqlite/database.cpp
+  sqlite/dead_letters.cpp
+  sqlite/file_admin.cpp
   sqlite/file_guard.cpp
   sqlite/file_path.cpp
   sqlite/file_queue.cpp
+  sqlite/file_session.cpp
   sqlite/file_subscription.cpp
+  sqlite/first_release.cpp
   sqlite/format.cpp
+  sqlite/inspector.cpp
+  sqlite/push.cpp
+  sqlite/push_times.cpp
+  sqlite/schedule.cpp
+  sqlite/settings.cpp
+  sqlite/states.cpp
+  sqlite/stored_headers.cpp
   sqlite/transitions.cpp
   sqlite/vfs/disk_reserve.cpp
   sqlite/vfs/file_handle.cpp
@@ -27,6 +40,7 @@ millrace_library(millrace_queues queues
   sqlite/vfs/vfs.cpp
   sqlite/vfs/wal_index.cpp
   sqlite/worker_liveness.cpp
+  sqlite/worker_records.cpp
   sqlite/write_scheduler.cpp)
 target_link_libraries(millrace_queues PUBLIC millrace::millrace PRIVATE SQLite::SQLite3)
 

@@ -17,6 +17,11 @@ struct control_set {
 
 inline constexpr control_set every_control{true, true, true, true};
 
+[[nodiscard]] inline bool has_controls(const message& content) {
+  return !content.key.empty() || content.priority != 0 || content.delay != interval() ||
+         content.at || !content.unique.empty();
+}
+
 /// Throws unsupported_control if a message has a control that `kind` of queue lacks, and
 /// queue_error if a key, a unique value or a delay is too long.
 void require_controls(std::span<const message> batch, control_set honoured, std::string_view kind);

@@ -8,6 +8,9 @@
 
 namespace millrace::detail {
 
+/// The last error of a suspect.
+inline constexpr std::string_view worker_died_reason = "its worker died";
+
 /// The defect of a poison message: one that was isolated and never settled.
 inline constexpr std::string_view poison_reason =
     "the worker crashed, was killed or was cut off while this message ran alone";

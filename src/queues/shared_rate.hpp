@@ -30,12 +30,12 @@ class shared_rate {
   /// Requires a limit. `debt` is what is left of the last one's, and `lead` is how long the caller
   /// needs before it can start anything.
   shared_rate(const rate_limit& limit, duration debt, duration lead = {}) noexcept
-      : rate_(limit), lead_(lead) {
+      : rate_(limit), lead_(std::min<duration>(lead, longest_lead)) {
     constexpr auto windows_in_a_second = std::chrono::seconds(1) / start_window;
     rate_.spacing += std::min<duration>(rate_.spacing / windows_in_a_second, start_window);
-    // More than this was run up under another rate, or by a clock that has been set back.
-    const duration most = rate_.tolerance + rate_.spacing + horizon + std::chrono::seconds(1);
-    debt_ = std::clamp(debt, duration::zero(), most);
+    // More than this was run up under another rate, or before a clock was set back.
+    const duration most = rate_.tolerance + rate_.spacing + horizon + 2 * longest_lead;
+    debt_ = debt > most ? duration::zero() : std::max(debt, duration::zero());
   }
 
   /// When the next message could start, unless that is too far off to book.
@@ -51,6 +51,8 @@ class shared_rate {
   [[nodiscard]] duration debt() const noexcept { return debt_; }
 
  private:
+  static constexpr std::chrono::milliseconds longest_lead{250};
+
   start_rate rate_;
   duration lead_;
   duration debt_{};

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "queues/queue_file.hpp"
-#include "queues/sqlite/format.hpp"
+#include "queues/sqlite/stored_headers.hpp"
 #include "support/paths.hpp"
 
 namespace millrace::test {

@@ -60,6 +60,10 @@ std::string_view rows::bytes(int column) const {
           static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
+bool rows::is_null(int column) const {
+  return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL;
+}
+
 void rows::bind(int index, std::int64_t value) {
   owner_->check(sqlite3_bind_int64(statement_.get(), index, value));
 }
@@ -149,6 +153,13 @@ sqlite3_stmt* database::prepared(const char* sql) {
     statement.reset(fresh);
   }
   return statement.get();
+}
+
+// A read lasts for as long as any statement is unfinished.
+rows database::snapshot() {
+  rows unfinished = query("SELECT EXISTS (SELECT 1 FROM sqlite_schema)");
+  unfinished.next();
+  return unfinished;
 }
 
 void database::run_script(const std::string& sql) {

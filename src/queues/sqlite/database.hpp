@@ -1,12 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "queues/sqlite/errors.hpp"
 
@@ -19,6 +23,10 @@ namespace millrace::detail::sqlite {
 struct blob {
   std::string_view bytes;
 };
+
+[[nodiscard]] inline std::int64_t as_integer(std::size_t size) {
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(size, INT64_MAX));
+}
 
 class database;
 
@@ -33,6 +41,7 @@ class rows {
   bool next();
   [[nodiscard]] std::int64_t integer(int column) const;
   [[nodiscard]] std::string_view bytes(int column) const;
+  [[nodiscard]] bool is_null(int column) const;
 
  private:
   friend database;
@@ -90,6 +99,26 @@ class database {
     result.next();
     return result.integer(0);
   }
+
+  /// Runs a query that returns one integer, or no row, or NULL.
+  template <class... Values>
+  [[nodiscard]] std::optional<std::int64_t> first(const char* sql, const Values&... values) {
+    rows result = query(sql, values...);
+    return result.next() && !result.is_null(0) ? std::optional(result.integer(0)) : std::nullopt;
+  }
+
+  /// Runs a query that returns a column of integers.
+  template <class... Values>
+  [[nodiscard]] std::vector<std::int64_t> numbers(const char* sql, const Values&... values) {
+    std::vector<std::int64_t> column;
+    for (rows result = query(sql, values...); result.next();) {
+      column.push_back(result.integer(0));
+    }
+    return column;
+  }
+
+  /// Until the result is destroyed, all queries see the file as it is now.
+  [[nodiscard]] rows snapshot();
 
   /// Runs several statements, keeping none prepared.
   void run_script(const std::string& sql);

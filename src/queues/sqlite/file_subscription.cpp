@@ -6,13 +6,18 @@
 #include <utility>
 
 #include "queues/sqlite/format.hpp"
+#include "queues/sqlite/schedule.hpp"
+#include "queues/sqlite/settings.hpp"
+#include "queues/sqlite/states.hpp"
+#include "queues/sqlite/worker_records.hpp"
 
 namespace millrace::detail::sqlite {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto liveness_period = 250ms;
+/// How often a worker looks for dead workers and cancelled messages.
+constexpr auto look_period = 250ms;
 
 /// An exchange that can't have the write lock this soon leaves its work to the next, so that the
 /// consumer stays able to stop.
@@ -48,12 +53,13 @@ std::vector<delivery> file_subscription::exchange_within(std::span<const settlem
   }
   room = std::min(room, window_ - std::min(window_, loans_.size()));
   try {
-    if (pending_.empty() || clock::now() >= next_liveness_check_) {
+    if (pending_.empty() || clock::now() >= next_look_) {
       file_->require_intact();  // A write checks for itself, but these reads come first.
     }
-    find_lost_loans();
+    look_around();
     // An idle worker only reads, and so is in no writer's way.
-    const bool idle = pending_.empty() && dead_workers_.empty() && (room == 0 || !has_work());
+    const bool idle = pending_.empty() && dead_workers_.empty() && !needs_record_ &&
+                      !needs_repair_ && !has_work(room);
     std::vector<delivery> batch =
         idle ? std::vector<delivery>() : commit_all(room, bytes, exchange_timeout);
     report_delay_at_.reset();
@@ -82,11 +88,14 @@ bool file_subscription::isolate(std::uint64_t receipt) {
   }
 }
 
-// The join spares the wait for a retry whose message was deleted by hand.
+// The joins spare the wait for a message that was deleted by hand.
 bool file_subscription::drained() {
-  return file_->db().number(
-             "SELECT EXISTS (SELECT 1 FROM ready) OR EXISTS (SELECT 1 FROM in_flight)"
-             " OR EXISTS (SELECT 1 FROM delayed CROSS JOIN messages USING (id))") == 0;
+  return file_->db().number(R"(
+SELECT EXISTS (SELECT 1 FROM ready) OR EXISTS (SELECT 1 FROM millrace_ranked)
+  OR EXISTS (SELECT 1 FROM in_flight)
+  OR EXISTS (SELECT 1 FROM millrace_blocked CROSS JOIN messages USING (id))
+  OR EXISTS (SELECT 1 FROM delayed CROSS JOIN messages USING (id))
+  OR EXISTS (SELECT 1 FROM millrace_scheduled CROSS JOIN messages USING (id)))") == 0;
 }
 
 void file_subscription::close() {
@@ -95,24 +104,48 @@ void file_subscription::close() {
   }
 }
 
-void file_subscription::find_lost_loans() {
+void file_subscription::look_around() {
   const auto now = clock::now();
-  if (now < next_liveness_check_) {
+  if (now < next_look_) {
     return;
   }
-  next_liveness_check_ = now + liveness_period;
+  next_look_ = now + look_period;
   group_size_ = std::min(2 * group_size_, largest_group);  // The disk may have room again.
+  database& db = file_->db();
+  const rows snapshot = db.snapshot();
+  find_lost_loans();
+  watch_.saw_cancelled(cancelled_loans(db, self_), loans_);
+  needs_record_ = !is_recorded(db, self_);
+  needs_repair_ = deleted_turn_holder(db).has_value();
+}
+
+void file_subscription::find_lost_loans() {
+  const std::vector<std::int64_t> dead_before = std::exchange(seen_dead_, {});
   dead_workers_.clear();
   for (rows holders = file_->db().query("SELECT worker, count(*) FROM in_flight GROUP BY worker");
        holders.next();) {
     const std::int64_t worker = holders.integer(0);
     if (!workers_.is_alive(worker)) {
-      dead_workers_.push_back(worker);
+      seen_dead_.push_back(worker);
+      if (std::ranges::count(dead_before, worker) > 0 || !must_not_overlap(worker)) {
+        dead_workers_.push_back(worker);
+      }
     } else if (worker == self_ &&
                std::cmp_greater(holders.integer(1), loans_.size() + pending_.size())) {
       give_back_unknown_loans();
     }
   }
+}
+
+// The processes that a worker has started are killed only after it has died. Where it matters that
+// they are gone, its messages wait for the next look.
+bool file_subscription::must_not_overlap(std::int64_t worker) {
+  database& db = file_->db();
+  return read_settings(db).limits.concurrency ||
+         db.first(
+             "SELECT id FROM in_flight CROSS JOIN millrace_details USING (id)"
+             " WHERE worker = ? AND key IS NOT NULL",
+             worker);
 }
 
 // A backup that is restored brings back what this worker held when the backup was made.
@@ -132,11 +165,17 @@ void file_subscription::give_back_unknown_loans() {
   }
 }
 
-bool file_subscription::has_work() {
-  return file_->db().number(
-             "SELECT EXISTS (SELECT 1 FROM ready) OR EXISTS (SELECT 1 FROM delayed WHERE due <= ?1)"
-             " OR EXISTS (SELECT 1 FROM delayed WHERE since > ?1)",
-             wall_time()) != 0;
+bool file_subscription::has_work(std::size_t room) {
+  database& db = file_->db();
+  const rows snapshot = db.snapshot();
+  const settings rules = read_settings(db);
+  watch_.saw(rules);
+  return allowance(db, rules, room, {}).messages() > 0 && db.number(R"(
+SELECT EXISTS (SELECT 1 FROM ready) OR EXISTS (SELECT 1 FROM millrace_ranked)
+  OR EXISTS (SELECT 1 FROM delayed WHERE due <= ?1)
+  OR EXISTS (SELECT 1 FROM delayed WHERE since > ?1)
+  OR EXISTS (SELECT 1 FROM millrace_scheduled WHERE due <= ?1))",
+                                                                    wall_time()) != 0;
 }
 
 // Usually one group. Only the last may claim, since unsettled messages count against the window.
@@ -164,22 +203,26 @@ std::vector<delivery> file_subscription::commit_group(std::size_t room, std::siz
   database& db = file_->db();
   std::size_t recovered = 0;
   claimed taken;
+  clock::time_point start;
   file_->write(connection::purpose::work, timeout, [&] {
+    if (needs_record_) {
+      record_worker(db, workers_, self_, started_);
+    }
     settle(db, self_, group);
     recovered = 0;
     for (const std::int64_t worker : dead_workers_) {
       recovered += recover(db, worker, group_size_ - recovered);
     }
-    if (room > 0) {
-      release_due_retries(db, std::min(std::max(room, retries_at_once), group_size_));
-      taken = claim(db, self_,
-                    {.messages = room,
-                     .bytes = bytes,
-                     .body_size = options_.max_message_size,
-                     .orphans = std::min(orphans_at_once, group_size_)});
+    if (needs_repair_) {
+      remove_deleted_turn_holders(db, std::min(retries_at_once, group_size_));
     }
+    start = clock::now();
+    taken = claim_allowed(room, bytes);
   });
 
+  last_commits_ = {clock::now() - start, last_commits_[0]};
+  needs_record_ = false;
+  needs_repair_ = false;
   pending_.erase(pending_.begin(), pending_.begin() + std::ssize(group));
   if (recovered < group_size_) {
     dead_workers_.clear();
@@ -195,6 +238,27 @@ std::vector<delivery> file_subscription::commit_group(std::size_t room, std::siz
     options_.log("skipped " + messages(taken.orphans) + " that had been deleted from the file");
   }
   return std::move(taken.batch);
+}
+
+claimed file_subscription::claim_allowed(std::size_t room, std::size_t bytes) {
+  database& db = file_->db();
+  const settings rules = read_settings(db);
+  watch_.saw(rules);
+  allowance allowed(db, rules, room, std::ranges::min(last_commits_));
+  if (allowed.messages() == 0) {
+    return {};
+  }
+  const std::size_t most_released = std::min(std::max(room, retries_at_once), group_size_);
+  release_due_retries(db, most_released);
+  release_due_scheduled(db, most_released);
+  record_claim_time(db, self_);
+  claimed taken = claim(db, self_,
+                        {.messages = allowed.messages(),
+                         .bytes = bytes,
+                         .body_size = options_.max_message_size,
+                         .orphans = std::min(orphans_at_once, group_size_)});
+  allowed.book(taken.batch);
+  return taken;
 }
 
 void file_subscription::report_if_lasting(const busy_error& delay) {

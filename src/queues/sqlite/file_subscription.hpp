@@ -1,16 +1,18 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include <millrace/queue.hpp>
 
+#include "queues/sqlite/claim.hpp"
 #include "queues/sqlite/connection.hpp"
+#include "queues/sqlite/operator_watch.hpp"
 #include "queues/sqlite/transitions.hpp"
 #include "queues/sqlite/worker_liveness.hpp"
 
@@ -31,36 +33,48 @@ class file_subscription final : public subscription {
   bool isolate(std::uint64_t receipt) override;
   bool drained() override;
   void close() override;
+  bool can_defer() const override { return true; }
+  operator_notice take_notice() override { return watch_.take_notice(); }
 
  private:
   using clock = std::chrono::steady_clock;
 
   static constexpr std::size_t largest_group = std::size_t{1} << 30U;
 
+  void look_around();
   void find_lost_loans();
+  [[nodiscard]] bool must_not_overlap(std::int64_t worker);
   void give_back_unknown_loans();
-  [[nodiscard]] bool has_work();
+  [[nodiscard]] bool has_work(std::size_t room);
   [[nodiscard]] std::vector<delivery> commit_all(std::size_t room, std::size_t bytes,
                                                  std::chrono::milliseconds timeout);
   [[nodiscard]] std::vector<delivery> commit_group(std::size_t room, std::size_t bytes,
                                                    std::chrono::milliseconds timeout);
+  [[nodiscard]] claimed claim_allowed(std::size_t room, std::size_t bytes);
   void report_if_lasting(const busy_error& delay);
 
   const queue_options options_;
   const std::unique_ptr<connection> file_;
   worker_liveness workers_;
   const std::int64_t self_;
+  const std::int64_t started_ = wall_time();
   std::size_t window_;
 
   std::uint64_t last_receipt_ = 0;
-  std::unordered_map<std::uint64_t, std::int64_t> loans_;  // The id for each live receipt.
-  clock::time_point next_liveness_check_;
+  loan_table loans_;
+  operator_watch watch_;
+  clock::time_point next_look_;
+  std::vector<std::int64_t> seen_dead_;               // At the last look.
   std::optional<clock::time_point> report_delay_at_;  // Set while exchanges find the file busy.
   std::size_t group_size_ = largest_group;  // Rows of a kind in one commit. A full disk lowers it.
+  // The lesser is what the next is expected to take, since now and then one has a checkpoint.
+  std::array<clock::duration, 2> last_commits_{};
 
   // For the next commit. They outlast one that fails.
   std::vector<loan_outcome> pending_;
   std::vector<std::int64_t> dead_workers_;
+  bool needs_record_ = false;
+  bool needs_repair_ = false;
 };
 
 }  // namespace millrace::detail::sqlite

@@ -2,180 +2,165 @@
 
 #include <algorithm>
 #include <chrono>
-#include <optional>
 #include <string>
-#include <utility>
+#include <vector>
 
-#include "queues/message_bytes.hpp"
 #include "queues/poison.hpp"
+#include "queues/sqlite/clocks.hpp"
 #include "queues/sqlite/format.hpp"
+#include "queues/sqlite/id_runs.hpp"
+#include "queues/sqlite/push_times.hpp"
+#include "queues/sqlite/states.hpp"
 
 namespace millrace::detail::sqlite {
 namespace {
 
-std::int64_t as_integer(std::size_t size) {
-  return static_cast<std::int64_t>(std::min<std::uint64_t>(size, INT64_MAX));
+void record_error(database& db, std::int64_t id, std::string_view reason, bool deferred) {
+  db.run(
+      "INSERT INTO millrace_details (id, deferrals, error) VALUES (?1, ?2, ?3)"
+      " ON CONFLICT (id) DO UPDATE SET deferrals = deferrals + ?2, error = ?3",
+      id, deferred ? 1 : 0, reason);
 }
 
-// A blob's length is known without reading it.
-constexpr const char* select_ready = R"(
-SELECT id, attempt, suspicion, ifnull(length(body), -1), length(headers),
-  CASE WHEN length(body) <= ? THEN body END, CASE WHEN length(headers) <= ? THEN headers END
-FROM ready LEFT JOIN messages USING (id) ORDER BY id)";
-
-namespace column {
-enum : int { id, attempt, suspicion, body_size, headers_size, body, headers };
+void delay(database& db, std::int64_t id, std::int64_t attempt, interval length) {
+  const std::int64_t now = wall_time();
+  const std::int64_t wait = std::chrono::ceil<std::chrono::milliseconds>(length.length()).count();
+  // The clock was rounded down, and a retry must not come early.
+  db.run("REPLACE INTO delayed VALUES (?, ?, ?, ?)", id, attempt, now,
+         wait == 0 ? now : now + 1 + wait);
 }
 
-delivery delivery_from(const rows& row, std::size_t body_limit) {
-  const std::string_view body = row.bytes(column::body);
-  const std::string_view encoded_headers = row.bytes(column::headers);
-  // Another program may have stored a text, whose length SQLite gives in characters.
-  const auto body_size =
-      std::max(static_cast<std::size_t>(row.integer(column::body_size)), body.size());
-  const auto headers_size =
-      std::max(static_cast<std::size_t>(row.integer(column::headers_size)), encoded_headers.size());
-  delivery loan{.content = {.body = std::string(body),
-                            .id = std::to_string(row.integer(column::id)),
-                            .attempt = static_cast<unsigned>(row.integer(column::attempt))},
-                .suspect = row.integer(column::suspicion) != suspicion::none};
-  std::optional<header_map> headers = decode_headers(encoded_headers);
-  loan.defect =
-      defect_of(row.integer(column::suspicion) == suspicion::poison, body_size, body_limit);
-  if (loan.defect.empty() && headers_size > max_headers_size) {
-    loan.defect = oversize_headers_reason(headers_size);
-  } else if (loan.defect.empty() && !headers) {
-    loan.defect = "the message's headers are damaged";
-  }
-  loan.content.headers = std::move(headers).value_or(header_map{});
-  return loan;
-}
-
-/// Gives a message that `worker` holds the row of its next state, unless it is finished.
+/// Gives a message that is not finished the row of its next state, if `worker` holds it.
 void enter_next_state(database& db, std::int64_t worker, std::int64_t id, const settlement& how) {
-  switch (how.outcome) {
-    case verdict::acknowledge:
-      break;
-    case verdict::retry: {
-      const std::int64_t now = wall_time();
-      const std::int64_t delay =
-          std::chrono::ceil<std::chrono::milliseconds>(how.delay.length()).count();
-      // The clock was rounded down, and a retry must not come early.
-      const std::int64_t due = delay == 0 ? now : now + 1 + delay;
-      db.run(
-          "REPLACE INTO delayed SELECT id, attempt + 1, ?, ? FROM in_flight"
-          " WHERE id = ? AND worker = ?",
-          now, due, id, worker);
-      break;
-    }
-    case verdict::dead_letter:
-      db.run("REPLACE INTO dead SELECT id, attempt, ? FROM in_flight WHERE id = ? AND worker = ?",
-             how.reason, id, worker);
-      break;
-    case verdict::give_back:
-      db.run(
-          "REPLACE INTO ready SELECT id, attempt, suspicion FROM in_flight"
-          " WHERE id = ? AND worker = ?",
-          id, worker);
-      break;
+  rows held =
+      db.query("SELECT attempt, suspicion FROM in_flight WHERE id = ? AND worker = ?", id, worker);
+  if (!held.next()) {
+    return;
+  }
+  const std::int64_t attempt = held.integer(0);
+  if (how.outcome == verdict::dead_letter) {
+    db.run("REPLACE INTO dead VALUES (?, ?, ?)", id, attempt, how.reason);
+    deactivate(db, id);
+  } else if (how.outcome == verdict::give_back && how.delay == interval()) {
+    make_ready(db, id, attempt, held.integer(1));
+  } else {
+    const bool deferred = how.outcome == verdict::give_back;
+    delay(db, id, deferred ? attempt : attempt + 1, how.delay);
+    record_error(db, id, how.reason, deferred);
   }
 }
 
-/// Calls `visit` with the first and last of each run of consecutive ids. Messages are taken in
-/// order, so runs are long, and a statement for each is far cheaper than one for each message.
-template <class Visit>
-void for_each_run(std::vector<std::int64_t>& ids, Visit visit) {
-  std::ranges::sort(ids);
-  for (std::size_t first = 0, last = 0; first < ids.size(); first = ++last) {
-    while (last + 1 < ids.size() && ids[last + 1] - 1 == ids[last]) {
-      ++last;
-    }
-    visit(ids[first], ids[last]);
+/// Deletes those of these messages that `worker` holds, but not their rows in `in_flight`.
+void finish_run(database& db, std::int64_t worker, std::int64_t first, std::int64_t last) {
+  db.run(
+      "DELETE FROM messages WHERE id BETWEEN ? AND ?"
+      " AND (SELECT worker FROM in_flight WHERE in_flight.id = messages.id) = ?",
+      first, last, worker);
+  std::vector<std::string> keys;
+  for (rows each = db.query("SELECT key FROM millrace_details CROSS JOIN in_flight USING (id)"
+                            " WHERE id BETWEEN ? AND ? AND worker = ?",
+                            first, last, worker);
+       each.next();) {
+    keys.emplace_back(each.bytes(0));
   }
+  if (keys.empty()) {
+    return;
+  }
+  db.run(
+      "DELETE FROM millrace_details WHERE id BETWEEN ? AND ?"
+      " AND (SELECT worker FROM in_flight WHERE in_flight.id = millrace_details.id) = ?",
+      first, last, worker);
+  for (const std::string& key : keys) {
+    if (!key.empty()) {
+      pass_turn(db, key);
+    }
+  }
+}
+
+// A poison message never runs again, so it keeps the number of its last attempt.
+void recover_one(database& db, std::int64_t id) {
+  {
+    rows held = db.query("SELECT attempt, isolated OR suspicion = ? FROM in_flight WHERE id = ?",
+                         suspicion::poison, id);
+    held.next();
+    if (held.integer(1) != 0) {
+      make_ready(db, id, held.integer(0), suspicion::poison);
+    } else {
+      make_ready(db, id, held.integer(0) + 1, suspicion::suspected);
+    }
+  }
+  record_error(db, id, worker_died_reason, false);
+  db.run("DELETE FROM in_flight WHERE id = ?", id);
+  db.run("DELETE FROM millrace_claims WHERE id = ?", id);
 }
 
 }  // namespace
 
+std::vector<std::int64_t> cancelled_loans(database& db, std::int64_t worker) {
+  return db.numbers(
+      "SELECT id FROM millrace_cancelled CROSS JOIN in_flight USING (id) WHERE worker = ?"
+      " ORDER BY id",
+      worker);
+}
+
 void settle(database& db, std::int64_t worker, std::span<const loan_outcome> outcomes) {
+  if (outcomes.empty()) {
+    return;
+  }
+  const std::vector<std::int64_t> cancelled = cancelled_loans(db, worker);
   std::vector<std::int64_t> ended;
   std::vector<std::int64_t> finished;
   for (const auto& [id, how] : outcomes) {
-    enter_next_state(db, worker, id, how);
     ended.push_back(id);
-    if (how.outcome == verdict::acknowledge) {
+    if (std::ranges::binary_search(cancelled, id)) {
+      remove_message(db, id);
+    } else if (how.outcome == verdict::acknowledge) {
       finished.push_back(id);
+    } else {
+      enter_next_state(db, worker, id, how);
     }
   }
-  for_each_run(finished, [&](std::int64_t first, std::int64_t last) {
-    db.run(
-        "DELETE FROM messages WHERE id BETWEEN ? AND ?"
-        " AND (SELECT worker FROM in_flight WHERE in_flight.id = messages.id) = ?",
-        first, last, worker);
-  });
+  for_each_run(finished,
+               [&](std::int64_t first, std::int64_t last) { finish_run(db, worker, first, last); });
+  forget_push_times(db, finished);
   for_each_run(ended, [&](std::int64_t first, std::int64_t last) {
     db.run("DELETE FROM in_flight WHERE id BETWEEN ? AND ? AND worker = ?", first, last, worker);
+    db.run("DELETE FROM millrace_claims WHERE id BETWEEN ? AND ? AND worker = ?", first, last,
+           worker);
   });
 }
 
-// A poison message never runs again, so it keeps the number of its last attempt.
 std::size_t recover(database& db, std::int64_t worker, std::size_t most) {
-  db.run(
-      "REPLACE INTO ready SELECT id, attempt + (NOT poison), iif(poison, ?3, ?4)"
-      " FROM (SELECT *, isolated OR suspicion = ?3 AS poison FROM in_flight"
-      " WHERE CAST(worker AS INTEGER) = ?1 ORDER BY id LIMIT ?2)",
-      worker, as_integer(most), suspicion::poison, suspicion::suspected);
-  return static_cast<std::size_t>(
-      db.run("DELETE FROM in_flight WHERE id IN"
-             " (SELECT id FROM in_flight WHERE CAST(worker AS INTEGER) = ? ORDER BY id LIMIT ?)",
-             worker, as_integer(most)));
+  const std::vector<std::int64_t> cancelled = cancelled_loans(db, worker);
+  const std::vector<std::int64_t> ids =
+      db.numbers("SELECT id FROM in_flight WHERE CAST(worker AS INTEGER) = ? ORDER BY id LIMIT ?",
+                 worker, as_integer(most));
+  for (const std::int64_t id : ids) {
+    if (std::ranges::binary_search(cancelled, id)) {
+      remove_message(db, id);
+    } else {
+      recover_one(db, id);
+    }
+  }
+  return ids.size();
+}
+
+void release_retry(database& db, std::int64_t id) {
+  if (const auto attempt = db.first("SELECT attempt FROM delayed WHERE id = ?", id)) {
+    make_ready(db, id, *attempt, suspicion::none);
+    db.run("DELETE FROM delayed WHERE id = ?", id);
+  }
 }
 
 // A delay that began in the future means that the clock was set back, by who knows how much. It
 // ends now, since a retry that comes early does less harm than one that comes a year late.
 void release_due_retries(database& db, std::size_t most) {
-  std::vector<std::int64_t> ids;
-  for (rows due = db.query("SELECT id FROM delayed WHERE due <= ?1"
-                           " UNION ALL SELECT id FROM delayed WHERE since > ?1 LIMIT ?2",
-                           wall_time(), as_integer(most));
-       due.next();) {
-    ids.push_back(due.integer(0));
+  for (const std::int64_t id :
+       db.numbers("SELECT id FROM delayed WHERE due <= ?1"
+                  " UNION ALL SELECT id FROM delayed WHERE since > ?1 LIMIT ?2",
+                  wall_time(), as_integer(most))) {
+    release_retry(db, id);
   }
-  for (const std::int64_t id : ids) {
-    db.run("REPLACE INTO ready SELECT id, attempt, 0 FROM delayed WHERE id = ?", id);
-    db.run("DELETE FROM delayed WHERE id = ?", id);
-  }
-}
-
-claimed claim(database& db, std::int64_t worker, const claim_limits& limits) {
-  claimed taken;
-  std::optional<std::int64_t> last;
-  std::size_t bytes = 0;
-  for (rows next =
-           db.query(select_ready, as_integer(limits.body_size), as_integer(max_headers_size));
-       taken.ids.size() < limits.messages && bytes < limits.bytes &&
-       taken.orphans < limits.orphans && next.next();) {
-    last = next.integer(column::id);
-    if (next.integer(column::body_size) < 0) {
-      ++taken.orphans;
-    } else {
-      taken.ids.push_back(next.integer(column::id));
-      taken.batch.push_back(delivery_from(next, limits.body_size));
-      bytes += message_bytes(taken.batch.back().content);
-    }
-  }
-  if (!last) {
-    return taken;
-  }
-  if (taken.orphans > 0) {
-    db.run(
-        "DELETE FROM ready WHERE id <= ?"
-        " AND NOT EXISTS (SELECT 1 FROM messages WHERE messages.id = ready.id)",
-        *last);
-  }
-  db.run("REPLACE INTO in_flight SELECT id, attempt, suspicion, ?, 0 FROM ready WHERE id <= ?",
-         worker, *last);
-  db.run("DELETE FROM ready WHERE id <= ?", *last);
-  return taken;
 }
 
 }  // namespace millrace::detail::sqlite

@@ -38,4 +38,9 @@ bool worker_liveness::is_alive(std::int64_t worker) const {
   return worker > 0 && locked.locked_by_others({.start = worker}) != lock_type::none;
 }
 
+bool worker_liveness::any_of_first_release() const {
+  return directory_.locked_by_others({.start = 1, .length = lock_ranges::workers.start - 1}) !=
+         lock_type::none;
+}
+
 }  // namespace millrace::detail::sqlite

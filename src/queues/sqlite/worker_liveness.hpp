@@ -29,6 +29,9 @@ class worker_liveness {
   /// An id is never used again, so the answer false is final.
   [[nodiscard]] bool is_alive(std::int64_t worker) const;
 
+  /// Whether a worker of release 1.0 is alive, on any queue in the same directory.
+  [[nodiscard]] bool any_of_first_release() const;
+
  private:
   file_handle& file_;
   file_handle directory_;

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include <millrace/queue.hpp>
+
+#include "queues/sqlite/settings.hpp"
+
+namespace millrace::detail::sqlite {
+
+/// The message's id for each live receipt.
+using loan_table = std::unordered_map<std::uint64_t, std::int64_t>;
+
+/// Turns what a worker reads of the operator's wishes into notices, each given once.
+///
+/// Thread safety: one thread at a time.
+class operator_watch {
+ public:
+  void saw(const settings& rules) {
+    notice_.recall = notice_.recall || revision_.value_or(rules.revision) != rules.revision;
+    revision_ = rules.revision;
+    notice_.limited = rules.limits.concurrency || rules.limits.rate.starts;
+  }
+
+  /// `ids` are all of this worker's that are cancelled, in order.
+  void saw_cancelled(std::vector<std::int64_t> ids, const loan_table& loans) {
+    if (ids == reported_) {
+      return;
+    }
+    for (const auto& [receipt, id] : loans) {
+      if (std::ranges::binary_search(ids, id) && !std::ranges::binary_search(reported_, id)) {
+        notice_.cancelled.push_back(receipt);
+      }
+    }
+    reported_ = std::move(ids);
+  }
+
+  [[nodiscard]] operator_notice take_notice() {
+    return std::exchange(notice_, {.limited = notice_.limited});
+  }
+
+ private:
+  operator_notice notice_;
+  std::optional<std::int64_t> revision_;
+  std::vector<std::int64_t> reported_;
+};
+
+}  // namespace millrace::detail::sqlite
