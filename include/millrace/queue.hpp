@@ -86,7 +86,7 @@ struct delivery {
   /// Unless empty, why no handler may see this message: it is too large, say, or it killed a worker
   /// in isolation. The body may then be left out, but the dead letter must keep the original.
   std::string defect{};
-  /// How often it has been given back with a delay, since its push or its return from the dead.
+  /// How often it has been deferred, since its push or its return from the dead.
   unsigned deferrals = 0;
   /// Its turn under a rate that workers share. It starts then, or is given back.
   std::optional<std::chrono::steady_clock::time_point> start_at{};
@@ -97,14 +97,16 @@ enum class verdict {
   acknowledge,  ///< Done: remove it.
   retry,        ///< Deliver it again after the delay, as the next attempt.
   dead_letter,  ///< Keep it aside, with the reason.
-  give_back,    ///< Deliver it again as the same attempt: at once, or see subscription::can_defer.
+  give_back,    ///< Deliver it again as the same attempt: at once, unless it is deferred.
 };
 
 struct settlement {
   std::uint64_t receipt = 0;
   verdict outcome = verdict::acknowledge;
-  interval delay{};      ///< For a retry, or to defer a message that is given back.
+  interval delay{};      ///< For a retry or a deferral.
   std::string reason{};  ///< For a retry, a deferral or a dead letter.
+  /// Makes a give_back a deferral: the handler was busy, and the message is to wait for the delay.
+  bool deferred = false;
 };
 
 /// What an operator has done that a consumer must act on.
@@ -167,8 +169,8 @@ class subscription {
     return exchange(settled, room == 0 ? 0 : 1);
   }
 
-  /// Whether a message that is given back with a delay stays away for that long, and counts a
-  /// deferral. If not, the consumer waits the delay out itself.
+  /// Whether a deferred message stays away for its delay, and has the deferral counted. If not,
+  /// the consumer waits the delay out itself.
   [[nodiscard]] virtual bool can_defer() const { return false; }
 
   /// What has come up since the last call. It is asked after each exchange, so it should be cheap.
@@ -183,16 +185,15 @@ class queue {
   virtual ~queue() = default;
 
   /// Adds one message, which is durable on return.
-  void push(std::string body, header_map headers = {}) {
+  template <class = void>  // g++ 12 can take {.body = a, .key = b} for a string. This loses the
+                           // tie.
+                           void push(std::string body, header_map headers = {}) {
     const message one{.body = std::move(body), .headers = std::move(headers)};
     push_all({&one, 1});
   }
 
   /// The same, with controls. False if it added nothing, because of its unique value.
-  template <class = void>  // So that push({"text"}) means the other.
-  bool push(const message& one) {
-    return push_controlled({&one, 1}) == 1;
-  }
+  bool push(const message& one) { return push_controlled({&one, 1}) == 1; }
 
   /// Adds messages in order, at about the cost of one. All are durable on return. If one is over a
   /// limit or has a control that the queue can't honour, none is added; after any other

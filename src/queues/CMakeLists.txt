@@ -24,6 +24,7 @@ millrace_library(millrace_queues queues
   sqlite/first_release.cpp
   sqlite/format.cpp
   sqlite/inspector.cpp
+  sqlite/key_order.cpp
   sqlite/push.cpp
   sqlite/push_times.cpp
   sqlite/schedule.cpp

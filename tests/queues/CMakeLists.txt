@@ -15,7 +15,7 @@ find_package(SQLite3 REQUIRED)
 millrace_test(queue_tests
   SOURCES file_contract_test.cpp file_edits_test.cpp file_faults_test.cpp
     file_format_test.cpp file_locks_test.cpp file_model_test.cpp file_pairing_test.cpp
-    file_sharing_test.cpp system_calls.cpp
+    file_sharing_test.cpp file_upgrade_test.cpp file_controls_test.cpp system_calls.cpp
   LIBRARIES millrace_queue_contract SQLite::SQLite3)
 add_dependencies(queue_tests unsynced_worker)
 

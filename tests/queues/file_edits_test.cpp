@@ -62,6 +62,18 @@ TEST_F(an_edited_queue_file, drains_though_a_message_is_in_every_state_at_once) 
   EXPECT_EQ(drain(*jobs, seen.recorder()).done, 1);
 }
 
+TEST_F(an_edited_queue_file, frees_the_key_and_unique_value_of_a_message_that_was_deleted) {
+  for (const char* deletion : {"DELETE FROM messages", "DELETE FROM messages; DELETE FROM ready"}) {
+    const auto jobs = open_queue(path);
+    jobs->push({.body = "first", .key = "k", .unique = "u"});
+    jobs->push({.body = "second", .key = "k"});
+    raw().run_script(deletion);
+    EXPECT_TRUE(jobs->push({.body = "again", .key = "k", .unique = "u"}));
+    EXPECT_EQ(drain(*jobs, seen.recorder()).done, 1);
+  }
+  EXPECT_THAT(seen.bodies(), ElementsAre("again", "again"));
+}
+
 TEST_F(an_edited_queue_file, recovers_messages_from_workers_that_cannot_exist) {
   const auto jobs = open_queue(path);
   push_numbered(*jobs, "job", 3);

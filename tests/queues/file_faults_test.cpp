@@ -51,9 +51,9 @@ TEST_F(a_queue_file, is_not_made_of_somebody_elses_database) {
 
 TEST_F(a_queue_file, of_a_newer_format_is_refused_and_left_alone) {
   open_queue(path)->push("job");
-  raw().run_script("PRAGMA user_version = 2");
+  raw().run_script("PRAGMA user_version = 3");
   const std::string before = contents();
-  EXPECT_THAT([&] { return open_queue(path); }, fails_with("newer format (version 2)"));
+  EXPECT_THAT([&] { return open_queue(path); }, fails_with("newer format (version 3)"));
   EXPECT_TRUE(contents() == before);
 }
 

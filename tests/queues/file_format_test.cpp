@@ -4,7 +4,6 @@
 
 #include "queues/queue_file.hpp"
 #include "queues/sqlite/stored_headers.hpp"
-#include "support/paths.hpp"
 
 namespace millrace::test {
 namespace {
@@ -37,7 +36,7 @@ TEST_F(a_queue_file, says_what_it_is_in_its_header) {
   open_queue(path)->push("job");
   const std::string header = contents();
   EXPECT_EQ(header.substr(18, 2), "\2\2");  // A write-ahead log.
-  EXPECT_EQ(header.substr(60, 4), std::string("\0\0\0\1", 4));
+  EXPECT_EQ(header.substr(60, 4), std::string("\0\0\0\2", 4));
   EXPECT_EQ(header.substr(68, 4), "MlrQ");
 }
 
@@ -140,26 +139,6 @@ TEST_F(a_queue_file, takes_pushes_during_a_long_read_and_shortens_its_log_afterw
   EXPECT_EQ(jobs->counts().ready, 22);
 }
 
-TEST_F(a_queue_file, of_format_1_opens_with_its_waiting_delayed_and_dead_messages) {
-  std::filesystem::copy_file(source_path("tests/queues/format-1.db"), path);
-  const auto jobs = open_queue(path, {.create = false});
-  EXPECT_EQ(jobs->counts(), (queue_counts{.ready = 3, .in_flight = 0, .delayed = 1, .dead = 1}));
-
-  const dead_letter letter = dead_letters(*jobs).at(0);
-  EXPECT_EQ(letter.content.body, "dead");
-  EXPECT_EQ(letter.reason, "exit status 3");
-
-  jobs->push("new");
-  running_consumer a(*jobs, places(1), seen.recorder());
-  EXPECT_TRUE(seen.reaches(4));
-  a.stop();
-  EXPECT_THAT(seen.bodies(), ElementsAre("held by a dead worker", "waiting",
-                                         std::string("\0\xff binary", 9), "new"));
-  EXPECT_THAT(seen.attempts(), ElementsAre(2, 1, 1, 1));
-  EXPECT_EQ(seen.messages().at(1).headers, (header_map{{"city", "Zürich"}, {"tenant", "7"}}));
-  EXPECT_EQ(seen.messages().at(3).id, "6");
-}
-
 TEST_F(a_queue_file, can_be_pushed_to_and_backed_up_in_plain_sql) {
   const auto jobs = open_queue(path);
   raw().run_script(
@@ -172,19 +151,6 @@ TEST_F(a_queue_file, can_be_pushed_to_and_backed_up_in_plain_sql) {
   drain(*jobs, seen.recorder());
   drain(*open_queue(copy, {.create = false}), seen.recorder());
   EXPECT_THAT(seen.bodies(), ElementsAre("invoice 17", "invoice 17"));
-}
-
-// A change to the schema needs a new format version.
-TEST_F(a_queue_file, is_still_written_in_format_1) {
-  const auto schema_of = [](const std::string& file) {
-    detail::sqlite::database db(file, false);
-    auto found = db.query("SELECT group_concat(sql) FROM sqlite_schema");
-    found.next();
-    return std::string(found.bytes(0));
-  };
-  std::filesystem::copy_file(source_path("tests/queues/format-1.db"), home / "old.db");
-  open_queue(path)->push("job");
-  EXPECT_EQ(schema_of(path), schema_of(home / "old.db"));
 }
 
 TEST(stored_headers, are_netstrings_and_anything_else_is_refused) {

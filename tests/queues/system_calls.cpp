@@ -1,5 +1,7 @@
 #include "queues/system_calls.hpp"
 
+#include <csignal>
+
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -28,6 +30,9 @@ extern "C" int fdatasync(int descriptor) {
 extern "C" ssize_t pwrite(int descriptor, const void* data, std::size_t size, off_t offset) {
   using millrace::test::failing_disk;
   if (--failing_disk::writes_left < 0) {
+    if (failing_disk::cause == 0) {
+      ::raise(SIGKILL);
+    }
     errno = failing_disk::cause;
     return -1;
   }

@@ -20,6 +20,8 @@ struct failing_disk {
     cause = error;
     writes_left = writes_first;
   }
+  /// The process is killed instead.
+  static void crash(int writes_first) { fill(writes_first, 0); }
   static void make_room() { writes_left = INT32_MAX; }
 
   // They order nothing else.

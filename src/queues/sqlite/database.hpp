@@ -37,6 +37,11 @@ class rows {
   rows& operator=(rows&&) = delete;
   ~rows() = default;
 
+  // Before the first row. They count from 1.
+  void bind(int index, std::int64_t value);
+  void bind(int index, std::string_view text);
+  void bind(int index, blob value);
+
   /// Moves to the next row. False if there is none.
   bool next();
   [[nodiscard]] std::int64_t integer(int column) const;
@@ -52,18 +57,14 @@ class rows {
 
   rows(const database& owner, sqlite3_stmt* statement) : owner_(&owner), statement_(statement) {}
 
-  void bind(int index, std::int64_t value);
-  void bind(int index, std::string_view text);
-  void bind(int index, blob value);
-
   const database* owner_;
   std::unique_ptr<sqlite3_stmt, resetter> statement_;
 };
 
 /// A writable SQLite connection whose errors are queue_errors that name the file and the cause.
 ///
-/// Each `sql` must be a string literal: its address is the key to its prepared statement. Bound
-/// bytes are not copied.
+/// Each `sql` must be a string that lasts and never changes: its address is the key to its prepared
+/// statement. Bound bytes are not copied.
 ///
 /// Thread safety: one thread at a time.
 class database {
@@ -105,6 +106,13 @@ class database {
   [[nodiscard]] std::optional<std::int64_t> first(const char* sql, const Values&... values) {
     rows result = query(sql, values...);
     return result.next() && !result.is_null(0) ? std::optional(result.integer(0)) : std::nullopt;
+  }
+
+  /// Runs a query that returns one text or blob. No row, or NULL, gives an empty string.
+  template <class... Values>
+  [[nodiscard]] std::string bytes(const char* sql, const Values&... values) {
+    rows result = query(sql, values...);
+    return result.next() ? std::string(result.bytes(0)) : std::string();
   }
 
   /// Runs a query that returns a column of integers.

@@ -91,12 +91,8 @@ std::size_t purge_batch(database& db, id_list& ids) {
 }  // namespace
 
 std::optional<std::int64_t> revive(database& db, std::int64_t id) {
-  std::string unique;
-  if (rows found =
-          db.query("SELECT unique_value FROM millrace_details WHERE id = ? AND phase = 2", id);
-      found.next()) {
-    unique = found.bytes(0);
-  }
+  const std::string unique =
+      db.bytes("SELECT unique_value FROM millrace_details WHERE id = ? AND phase = 2", id);
   if (const auto holder = unique.empty() ? std::nullopt : holder_of(db, unique)) {
     return holder;
   }

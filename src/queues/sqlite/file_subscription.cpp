@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "queues/sqlite/format.hpp"
+#include "queues/sqlite/key_order.hpp"
 #include "queues/sqlite/schedule.hpp"
 #include "queues/sqlite/settings.hpp"
 #include "queues/sqlite/states.hpp"
@@ -41,7 +42,14 @@ file_subscription::file_subscription(const std::filesystem::path& file, std::siz
       file_(open_queue_file(file, options_)),
       workers_(file_->file()),
       self_(workers_.register_worker()),
-      window_(window) {}
+      window_(window) {
+  try {
+    file_->write(connection::purpose::work, exchange_timeout,
+                 [this] { record_worker(file_->db(), workers_, self_, started_); });
+  } catch (const busy_error&) {
+    needs_record_ = true;
+  }
+}
 
 std::vector<delivery> file_subscription::exchange_within(std::span<const settlement> settled,
                                                          std::size_t room, std::size_t bytes) {

@@ -37,15 +37,18 @@ CREATE TABLE dead (
 constexpr const char* format_2 = R"(
 CREATE TABLE millrace_details (
   id INTEGER PRIMARY KEY, key BLOB, priority INTEGER NOT NULL DEFAULT 0, unique_value BLOB,
-  phase INTEGER NOT NULL DEFAULT 0, due INTEGER, deferrals INTEGER NOT NULL DEFAULT 0, error TEXT);
-CREATE INDEX millrace_details_by_key ON millrace_details (key, phase) WHERE key IS NOT NULL;
+  phase INTEGER NOT NULL DEFAULT 0, next INTEGER, due INTEGER,
+  deferrals INTEGER NOT NULL DEFAULT 0, error TEXT);
+CREATE INDEX millrace_inactive_by_key ON millrace_details (key)
+  WHERE phase != 0 AND key IS NOT NULL;
 CREATE UNIQUE INDEX millrace_details_by_unique_value ON millrace_details (unique_value)
   WHERE unique_value IS NOT NULL AND phase != 2;
 CREATE TABLE millrace_ranked (
   id INTEGER PRIMARY KEY, attempt INTEGER NOT NULL, suspicion INTEGER NOT NULL,
   priority INTEGER NOT NULL);
 CREATE INDEX millrace_ranked_by_priority ON millrace_ranked (priority DESC);
-CREATE TABLE millrace_blocked (id INTEGER PRIMARY KEY);
+CREATE TABLE millrace_keys (key BLOB, id INTEGER, PRIMARY KEY (key, id)) WITHOUT ROWID;
+CREATE TABLE millrace_blocked (id INTEGER PRIMARY KEY, priority INTEGER NOT NULL);
 CREATE TABLE millrace_scheduled (
   id INTEGER PRIMARY KEY, due INTEGER NOT NULL, boot INTEGER NOT NULL, uptime INTEGER NOT NULL);
 CREATE INDEX millrace_scheduled_by_due ON millrace_scheduled (due);

@@ -251,14 +251,14 @@ std::vector<std::int64_t> inspector::candidates(const message_filter& filter, st
                                                 std::int64_t last) {
   id_page page(db_, after, last);
   if (filter.key) {
-    constexpr std::int64_t dead_phase = 2;
-    for (std::int64_t phase = filter.state == message_state::dead ? dead_phase : 0;
-         phase <= dead_phase; ++phase) {
-      page.add(
-          "SELECT id FROM millrace_details INDEXED BY millrace_details_by_key"
-          " WHERE id > ? AND id <= ? AND key = ? AND phase = ? ORDER BY id",
-          blob{*filter.key}, phase);
+    if (filter.state != message_state::dead) {
+      page.add("SELECT id FROM millrace_keys WHERE id > ? AND id <= ? AND key = ? ORDER BY id",
+               blob{*filter.key});
     }
+    page.add(
+        "SELECT id FROM millrace_details INDEXED BY millrace_inactive_by_key"
+        " WHERE id > ? AND id <= ? AND key = ? AND phase != 0 ORDER BY id",
+        blob{*filter.key});
   } else if (!filter.state) {
     page.add("SELECT id FROM messages WHERE id > ? AND id <= ? ORDER BY id");
   } else if (filter.state == message_state::ready) {

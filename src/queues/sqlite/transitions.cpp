@@ -3,17 +3,25 @@
 #include <algorithm>
 #include <chrono>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "queues/poison.hpp"
 #include "queues/sqlite/clocks.hpp"
 #include "queues/sqlite/format.hpp"
 #include "queues/sqlite/id_runs.hpp"
+#include "queues/sqlite/key_order.hpp"
 #include "queues/sqlite/push_times.hpp"
+#include "queues/sqlite/ready.hpp"
 #include "queues/sqlite/states.hpp"
 
 namespace millrace::detail::sqlite {
 namespace {
+
+void make_ready_again(database& db, std::int64_t id, std::int64_t attempt, std::int64_t suspicion) {
+  make_ready(
+      db, {.id = id, .priority = priority_of(db, id), .attempt = attempt, .suspicion = suspicion});
+}
 
 void record_error(database& db, std::int64_t id, std::string_view reason, bool deferred) {
   db.run(
@@ -30,19 +38,16 @@ void delay(database& db, std::int64_t id, std::int64_t attempt, interval length)
          wait == 0 ? now : now + 1 + wait);
 }
 
-/// Gives a message that is not finished the row of its next state, if `worker` holds it.
-void enter_next_state(database& db, std::int64_t worker, std::int64_t id, const settlement& how) {
-  rows held =
-      db.query("SELECT attempt, suspicion FROM in_flight WHERE id = ? AND worker = ?", id, worker);
-  if (!held.next()) {
-    return;
-  }
+/// Gives a message that is not finished the row of its next state.
+void enter_next_state(database& db, std::int64_t id, const settlement& how) {
+  rows held = db.query("SELECT attempt, suspicion FROM in_flight WHERE id = ?", id);
+  held.next();
   const std::int64_t attempt = held.integer(0);
   if (how.outcome == verdict::dead_letter) {
     db.run("REPLACE INTO dead VALUES (?, ?, ?)", id, attempt, how.reason);
     deactivate(db, id);
-  } else if (how.outcome == verdict::give_back && how.delay == interval()) {
-    make_ready(db, id, attempt, held.integer(1));
+  } else if (how.outcome == verdict::give_back && !how.deferred) {
+    make_ready_again(db, id, attempt, held.integer(1));
   } else {
     const bool deferred = how.outcome == verdict::give_back;
     delay(db, id, deferred ? attempt : attempt + 1, how.delay);
@@ -50,31 +55,41 @@ void enter_next_state(database& db, std::int64_t worker, std::int64_t id, const 
   }
 }
 
-/// Deletes those of these messages that `worker` holds, but not their rows in `in_flight`.
-void finish_run(database& db, std::int64_t worker, std::int64_t first, std::int64_t last) {
-  db.run(
-      "DELETE FROM messages WHERE id BETWEEN ? AND ?"
-      " AND (SELECT worker FROM in_flight WHERE in_flight.id = messages.id) = ?",
-      first, last, worker);
-  std::vector<std::string> keys;
-  for (rows each = db.query("SELECT key FROM millrace_details CROSS JOIN in_flight USING (id)"
-                            " WHERE id BETWEEN ? AND ? AND worker = ?",
-                            first, last, worker);
-       each.next();) {
-    keys.emplace_back(each.bytes(0));
-  }
-  if (keys.empty()) {
-    return;
-  }
-  db.run(
-      "DELETE FROM millrace_details WHERE id BETWEEN ? AND ?"
-      " AND (SELECT worker FROM in_flight WHERE in_flight.id = millrace_details.id) = ?",
-      first, last, worker);
-  for (const std::string& key : keys) {
-    if (!key.empty()) {
-      pass_turn(db, key);
+/// Deletes messages that have no state.
+void finish(database& db, std::vector<std::int64_t> ids) {
+  std::vector<ended_turn> turns;
+  for_each_run(ids, [&](std::int64_t first, std::int64_t last) {
+    db.run("DELETE FROM messages WHERE id BETWEEN ? AND ?", first, last);
+    bool has_details = false;
+    for (rows each = db.query("SELECT key, next FROM millrace_details WHERE id BETWEEN ? AND ?",
+                              first, last);
+         each.next(); has_details = true) {
+      if (const std::string_view key = each.bytes(0); !key.empty()) {
+        turns.push_back({std::string(key), each.integer(1)});
+      }
     }
-  }
+    if (has_details) {
+      db.run("DELETE FROM millrace_details WHERE id BETWEEN ? AND ?", first, last);
+    }
+  });
+  pass_turns(db, turns);
+  forget_push_times(db, ids);
+}
+
+/// The ids of these loans, in order, without those that have passed from `worker` to another.
+std::vector<std::int64_t> still_held(database& db, std::int64_t worker,
+                                     std::span<const loan_outcome> outcomes) {
+  std::vector<std::int64_t> ids(outcomes.size());
+  std::ranges::transform(outcomes, ids.begin(), &loan_outcome::id);
+  std::vector<std::int64_t> held;
+  for_each_run(ids, [&](std::int64_t first, std::int64_t last) {
+    for (rows each = db.query("SELECT id FROM in_flight WHERE id BETWEEN ? AND ? AND worker = ?",
+                              first, last, worker);
+         each.next();) {
+      held.push_back(each.integer(0));
+    }
+  });
+  return held;
 }
 
 // A poison message never runs again, so it keeps the number of its last attempt.
@@ -84,9 +99,9 @@ void recover_one(database& db, std::int64_t id) {
                          suspicion::poison, id);
     held.next();
     if (held.integer(1) != 0) {
-      make_ready(db, id, held.integer(0), suspicion::poison);
+      make_ready_again(db, id, held.integer(0), suspicion::poison);
     } else {
-      make_ready(db, id, held.integer(0) + 1, suspicion::suspected);
+      make_ready_again(db, id, held.integer(0) + 1, suspicion::suspected);
     }
   }
   record_error(db, id, worker_died_reason, false);
@@ -107,26 +122,28 @@ void settle(database& db, std::int64_t worker, std::span<const loan_outcome> out
   if (outcomes.empty()) {
     return;
   }
+  std::vector<std::int64_t> held = still_held(db, worker, outcomes);
   const std::vector<std::int64_t> cancelled = cancelled_loans(db, worker);
-  std::vector<std::int64_t> ended;
   std::vector<std::int64_t> finished;
   for (const auto& [id, how] : outcomes) {
-    ended.push_back(id);
+    if (!std::ranges::binary_search(held, id)) {
+      continue;
+    }
     if (std::ranges::binary_search(cancelled, id)) {
       remove_message(db, id);
     } else if (how.outcome == verdict::acknowledge) {
       finished.push_back(id);
     } else {
-      enter_next_state(db, worker, id, how);
+      enter_next_state(db, id, how);
     }
   }
-  for_each_run(finished,
-               [&](std::int64_t first, std::int64_t last) { finish_run(db, worker, first, last); });
-  forget_push_times(db, finished);
-  for_each_run(ended, [&](std::int64_t first, std::int64_t last) {
-    db.run("DELETE FROM in_flight WHERE id BETWEEN ? AND ? AND worker = ?", first, last, worker);
-    db.run("DELETE FROM millrace_claims WHERE id BETWEEN ? AND ? AND worker = ?", first, last,
-           worker);
+  finish(db, std::move(finished));
+  const bool timed = db.first("SELECT id FROM millrace_claims").has_value();
+  for_each_run(held, [&](std::int64_t first, std::int64_t last) {
+    db.run("DELETE FROM in_flight WHERE id BETWEEN ? AND ?", first, last);
+    if (timed) {
+      db.run("DELETE FROM millrace_claims WHERE id BETWEEN ? AND ?", first, last);
+    }
   });
 }
 
@@ -147,7 +164,7 @@ std::size_t recover(database& db, std::int64_t worker, std::size_t most) {
 
 void release_retry(database& db, std::int64_t id) {
   if (const auto attempt = db.first("SELECT attempt FROM delayed WHERE id = ?", id)) {
-    make_ready(db, id, *attempt, suspicion::none);
+    make_ready_again(db, id, *attempt, suspicion::none);
     db.run("DELETE FROM delayed WHERE id = ?", id);
   }
 }
