@@ -8,7 +8,9 @@
 #include <stdexcept>
 #include <stop_token>
 #include <string>
+#include <utility>
 
+#include <millrace/detail/awaited.hpp>
 #include <millrace/interval.hpp>
 #include <millrace/queue.hpp>
 #include <millrace/thread_pool.hpp>
@@ -33,7 +35,8 @@ class worker_broken : public std::runtime_error {
 };
 
 /// Thrown by a handler when the downstream is busy and the message is not at fault. The message
-/// runs again after `delay` at no cost in attempts, and the consumer as a whole backs off.
+/// runs again after `delay` at no cost in attempts, and the consumer as a whole backs off. A delay
+/// counts as at least 1 ms and at most 24 hours.
 class retry_after : public std::runtime_error {
  public:
   explicit retry_after(interval delay, const std::string& reason = "the downstream is busy")
@@ -57,15 +60,15 @@ struct consumer_options {
   interval grace = std::chrono::seconds(10);
   /// Whether run returns once nothing is ready, delayed or in flight.
   bool until_empty = false;
-  /// Told of each retry and dead letter, on the thread that called run. If it throws, the consumer
-  /// stops and run throws the same.
+  /// Told of each retry, dead letter and deferral, on the thread that called run. A deferral is a
+  /// give_back with a delay. If it throws, the consumer stops and run throws the same.
   std::function<void(const message&, const settlement&)> on_failure{};
   /// How often retry_after costs a message no attempt. From then on it is a failure like any other.
   unsigned max_deferrals = 100;
 };
 
 struct consumer_stats {
-  std::size_t running = 0;  ///< Messages in a handler.
+  std::size_t running = 0;  ///< Messages in a handler, or waiting for its future.
   std::size_t held = 0;     ///< Messages taken and not yet settled, the running ones included.
 
   // Deliveries by how they ended.
@@ -81,8 +84,9 @@ struct consumer_stats {
 /// acknowledges. So a crash loses nothing, and a message may run more than once.
 ///
 /// A handler that returns acknowledges its message, and one that throws has it retried; see also
-/// give_up and worker_broken. If its stop token fires, the handler should end soon, and however it
-/// ends, the message goes back at no cost in attempts. Without a token, it is never interrupted.
+/// give_up, retry_after and worker_broken. Its stop token fires after a stop's grace, or when an
+/// operator cancels its message. It should then end soon, and however it ends, the message goes
+/// back at no cost in attempts, unless it was cancelled. Without a token, it is never interrupted.
 ///
 /// The consumer never holds more messages than the pool has places, so a queue_capacity of 0 leaves
 /// the whole backlog to other workers. The pool may be resized, and used for other work, meanwhile:
@@ -105,6 +109,14 @@ class consumer {
   consumer(thread_pool& pool, queue& source, std::function<void(const message&)> handle,
            consumer_options options = {});
 
+  /// For a handler that returns a future, with or without the token. It counts as running, and its
+  /// message stays valid, until the future is ready, and it ends as the future does. A
+  /// millrace::future frees the thread meanwhile; a std::future or std::shared_future does not.
+  template <detail::returns_future Handler>
+  consumer(thread_pool& pool, queue& source, Handler handle, consumer_options options = {})
+      : consumer(detail::future_handler(std::in_place, std::move(handle)), pool, source,
+                 std::move(options)) {}
+
   /// Requires that run is not in progress.
   ~consumer();
 
@@ -113,7 +125,7 @@ class consumer {
 
   /// Consumes until it is stopped, by `stop_request`, stop, stop_now or the pool's shutdown, or
   /// under until_empty until the queue is empty. If the queue fails, it stops and throws
-  /// queue_error. Either way, no handler is running when it ends.
+  /// queue_error. Either way, no handler is running and no future is pending when it ends.
   ///
   /// Call it once, from a thread that is not the pool's. Any other call throws std::logic_error.
   /// A pthread_cancel of that thread takes effect only after it returns.
@@ -129,6 +141,9 @@ class consumer {
   [[nodiscard]] consumer_stats stats() const;
 
  private:
+  consumer(detail::future_handler handle, thread_pool& pool, queue& source,
+           consumer_options options);
+
   std::unique_ptr<detail::consumer_core> core_;
 };
 

@@ -1,4 +1,4 @@
-# Part of the pool's library, though built on nothing but its public interface.
+# Part of the pool's library, though built on its public interface and its count of busy answers.
 set(adaptive_sources
   adaptive_threads.cpp controller.cpp hold_verdict.cpp holds.cpp load_monitor.cpp period.cpp
   scheduler.cpp verdict.cpp)

@@ -1,6 +1,7 @@
 // Connects the controller to a live pool.
 
 #include <algorithm>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -10,12 +11,14 @@
 
 #include "adaptive/controller.hpp"
 #include "adaptive/ticker.hpp"
+#include "pool/feeding.hpp"
 
 namespace millrace {
 
 class adaptive_threads::driver {
  public:
-  explicit driver(thread_pool& pool) : pool_(pool), latest_(pool.stats()) {
+  explicit driver(thread_pool& pool)
+      : pool_(pool), latest_(pool.stats()), busy_answers_(detail::busy_answers(pool)) {
     if (latest_.core_threads >= latest_.max_threads) {
       throw std::invalid_argument(
           "millrace: adaptive_threads needs core_threads to be less than " +
@@ -42,7 +45,10 @@ class adaptive_threads::driver {
  private:
   bool adjust() {
     const pool_stats before = std::exchange(latest_, pool_.stats());
-    state_ = advance(state_, adaptive::period::between(before, latest_));
+    const std::uint64_t busy_before = std::exchange(busy_answers_, detail::busy_answers(pool_));
+    adaptive::period load = adaptive::period::between(before, latest_);
+    load.busy_answers = static_cast<double>(busy_answers_ - busy_before);
+    state_ = advance(state_, load);
     if (state_.threads != latest_.max_threads) {
       set_max_threads(state_.threads);
     }
@@ -59,8 +65,9 @@ class adaptive_threads::driver {
   }
 
   thread_pool& pool_;
-  // These two belong to the ticker's thread while it runs.
+  // These three belong to the ticker's thread while it runs.
   pool_stats latest_;
+  std::uint64_t busy_answers_;
   adaptive::controller state_;
   std::jthread ticker_;
 };

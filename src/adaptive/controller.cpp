@@ -169,11 +169,36 @@ void conclude_trial(controller& state) {
   begin_trial_when_ready(state);
 }
 
+// A visit upwards has failed. Otherwise home is too large, by up to half if all were turned away.
+void back_off(controller& state, const period& load) {
+  if (state.threads <= state.home) {
+    const double share = load.busy_answers / std::max(load.finished, load.busy_answers);
+    const double size = std::floor(static_cast<double>(state.threads) * (1 - (share / 2)));
+    state.home = std::max(static_cast<std::size_t>(size), state.least);
+    state.at_home = {};
+  }
+  go_to(state, state.home);
+  state.step = small_step;
+  state.other_way_next = false;
+  state.rest = full_rest;
+  state.away = 0;
+  state.has_backed_off = true;
+}
+
 }  // namespace
 
 controller advance(controller state, const period& latest) {
   state.gathering += latest;
   if (state.gathering.length < shortest_batch) {
+    return state;
+  }
+  const bool had_backed_off = std::exchange(state.has_backed_off, false);
+  if (state.gathering.busy_answers > 0) {
+    const period refused = std::exchange(state.gathering, {});
+    if (!had_backed_off) {
+      back_off(state, refused);
+    }
+    state.unsettled = true;
     return state;
   }
   // Without enough work, throughput is the producer's and says nothing about the size. Threads that

@@ -19,6 +19,9 @@ struct tally {
 /// tell a difference from noise, and moves there if that is better. Moving up takes more of a gain
 /// than moving down would give away, so two sizes can't each be better than the other, and the
 /// search settles.
+///
+/// A busy answer from the downstream overrides all that: the pool shrinks, and the batch is not
+/// measured, since quick refusals would pass for throughput.
 struct controller {
   std::size_t least = 1;
   std::size_t most = 1;
@@ -38,6 +41,8 @@ struct controller {
   unsigned rests = 0;
   /// The share of recent batches in which keys, rates or delays had no work for another thread.
   double held = 0;
+  /// Busy answers in the next batch are to the size before, and will not count.
+  bool has_backed_off = false;
 
   period gathering{};     ///< The batch that is not yet complete.
   bool unsettled = true;  ///< That batch has tasks from another size, and will not count.

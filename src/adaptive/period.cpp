@@ -57,7 +57,7 @@ period& period::operator+=(const period& next) {
   for (const auto field :
        {&period::length, &period::thread_time, &period::occupied_time, &period::run_time,
         &period::cpu_time, &period::queue_time, &period::blocked_time, &period::finished,
-        &period::unserved, &period::running_growth}) {
+        &period::unserved, &period::running_growth, &period::busy_answers}) {
     this->*field += next.*field;
   }
   held += next.held;

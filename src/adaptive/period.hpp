@@ -35,6 +35,7 @@ struct period {
   double unserved = 0;        ///< Tasks that were turned away, or that the due ones grew by.
   double running_growth = 0;  ///< Tasks running at the end, less those at the start.
   holds held{};
+  double busy_answers = 0;  ///< Tasks that the downstream turned away. `between` can't tell.
 
   static period between(const pool_stats& before, const pool_stats& after);
   period& operator+=(const period& next);

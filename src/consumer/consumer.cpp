@@ -46,10 +46,7 @@ class detail::consumer_core {
 
   void stop() { inbox_->stop(); }
 
-  void stop_now() {
-    inbox_->stop();
-    runner_.interrupt();
-  }
+  void stop_now() { inbox_->interrupt(); }
 
   consumer_stats stats() const {
     const std::scoped_lock lock(mutex_);
@@ -71,7 +68,7 @@ class detail::consumer_core {
 
   thread_pool& pool_;
   queue& source_;
-  consuming::handler_runner runner_;
+  const consuming::handler_runner runner_;
   const consumer_options options_;
   // Shared with the pool's tasks and callbacks, which may outlive the consumer.
   const std::shared_ptr<consuming::inbox> inbox_ = std::make_shared<consuming::inbox>();
@@ -87,6 +84,11 @@ consumer::consumer(thread_pool& pool, queue& source, handler handle, consumer_op
                                                     std::move(options))) {}
 
 consumer::consumer(thread_pool& pool, queue& source, std::function<void(const message&)> handle,
+                   consumer_options options)
+    : core_(std::make_unique<detail::consumer_core>(pool, source, std::move(handle),
+                                                    std::move(options))) {}
+
+consumer::consumer(detail::future_handler handle, thread_pool& pool, queue& source,
                    consumer_options options)
     : core_(std::make_unique<detail::consumer_core>(pool, source, std::move(handle),
                                                     std::move(options))) {}

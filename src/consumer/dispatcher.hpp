@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -34,8 +35,9 @@ class dispatcher {
  public:
   dispatcher(std::shared_ptr<inbox> destination, const handler_runner& runner);
 
-  /// Takes `batch` as pending, except for the messages that have a verdict already.
-  void add(message_list batch) noexcept;
+  /// Takes `batch` as pending, except for the messages that have a verdict already. Those past
+  /// the first `most` go back.
+  void add(message_list batch, std::size_t most = unbounded) noexcept;
 
   /// Passes on pending messages, oldest first, while `permits` has one for the next. If this
   /// throws, the caller must stop the inbox, where some may have no task.
@@ -49,11 +51,14 @@ class dispatcher {
   /// Starts a suspect, if one is waiting and all that ran before it has been settled.
   void start_suspect(subscription& loans);
 
-  /// Takes back what was collected from the inbox.
+  /// Takes back what was collected from the inbox, and frees the places of what never started.
   void finish(message_list collected) noexcept;
 
-  /// Finishes the messages that are pending or wait in quarantine.
+  /// Gives back every message that has not started. Those in the inbox are left to be collected.
   void give_back_unstarted() noexcept;
+
+  /// Keeps the message from starting, or fires its token. An unknown receipt is ignored.
+  void cancel(std::uint64_t receipt);
 
   [[nodiscard]] message_list take_finished() noexcept;
 
@@ -66,7 +71,15 @@ class dispatcher {
   }
 
  private:
-  void post(message_list batch, std::span<weighted_permit> places);
+  struct placement {
+    held_message* held;
+    permit place;
+  };
+
+  /// Whether the oldest pending message fits in the budget, beside those that are past it.
+  [[nodiscard]] bool next_fits(const byte_ledger& bytes, std::size_t pending_bytes) const;
+  [[nodiscard]] std::size_t pending_bytes() const noexcept;
+  void post(message_list batch, std::span<placement> places);
 
   const std::shared_ptr<inbox> inbox_;
   const handler_runner& runner_;

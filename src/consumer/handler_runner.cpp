@@ -1,11 +1,20 @@
 #include "consumer/handler_runner.hpp"
 
+#include <algorithm>
 #include <new>
 #include <stdexcept>
+#include <utility>
 
 #include "pool/scope_exit.hpp"
 
-namespace millrace::detail::consuming {
+namespace millrace::detail {
+
+void throw_invalid_future() {
+  throw std::logic_error(
+      "the handler returned a future that is not valid: empty, moved from or spent");
+}
+
+namespace consuming {
 namespace {
 
 void record_failure(settlement& result, verdict outcome, const char* reason) {
@@ -17,38 +26,37 @@ void record_failure(settlement& result, verdict outcome, const char* reason) {
   }
 }
 
-}  // namespace
-
-handler_runner::handler_runner(any_handler handler) : handler_(std::move(handler)) {
-  if (!std::visit([](const auto& call) { return static_cast<bool>(call); }, handler_)) {
-    throw std::invalid_argument("millrace: the consumer's handler is empty");
+void conclude(held_message& held) noexcept {
+  // An interrupted handler may have cut its work short, so what it says counts for nothing.
+  if (held.stop.stop_requested()) {
+    annul(held.result);
+    held.busy_for = {};
+  }
+  if (!is_reported(held.result)) {
+    // Assigning an empty message would keep the body's buffer.
+    const message freed = std::move(held.content);
   }
 }
 
-std::exception_ptr handler_runner::run(held_message& held) const {
+template <class Step>
+std::exception_ptr judge(held_message& held, Step step) {
   settlement& result = held.result;
   std::exception_ptr broken;
-  const auto* const interruptible = std::get_if<consumer::handler>(&handler_);
-  const scope_exit conclude([&] {
-    // An interrupted handler may have cut its work short, so what it says counts for nothing.
-    if (interruptible != nullptr && interruption_.stop_requested()) {
-      result = {.receipt = result.receipt, .outcome = verdict::give_back};
-    }
-    if (!is_failure(result.outcome)) {
-      // Assigning an empty message would keep the body's buffer.
-      const message freed = std::move(held.content);
+  const scope_exit unless_pending([&] {
+    if (!held.pending.state) {
+      conclude(held);
     }
   });
   try {
-    if (interruptible != nullptr) {
-      (*interruptible)(held.content, interruption_.get_token());
-    } else {
-      std::get<plain_handler>(handler_)(held.content);
-    }
+    step();
     result.outcome = verdict::acknowledge;
   } catch (const worker_broken&) {
     broken = std::current_exception();
     result.outcome = verdict::give_back;
+  } catch (const retry_after& busy) {
+    record_failure(result, verdict::give_back, busy.what());
+    result.delay = held.busy_for = std::clamp<std::chrono::nanoseconds>(
+        busy.delay().length(), shortest_deferral, longest_deferral);
   } catch (const give_up& error) {
     record_failure(result, verdict::dead_letter, error.what());
   } catch (const std::exception& error) {
@@ -65,4 +73,35 @@ std::exception_ptr handler_runner::run(held_message& held) const {
   return broken;
 }
 
-}  // namespace millrace::detail::consuming
+}  // namespace
+
+handler_runner::handler_runner(any_handler handler)
+    : handler_(std::move(handler)),
+      takes_token_(returns_futures() ? std::get<future_handler>(handler_).takes_token()
+                                     : std::holds_alternative<consumer::handler>(handler_)) {
+  if (!std::visit([](const auto& call) { return static_cast<bool>(call); }, handler_)) {
+    throw std::invalid_argument("millrace: the consumer's handler is empty");
+  }
+}
+
+std::exception_ptr handler_runner::run(held_message& held) const {
+  return judge(held, [&] {
+    if (const auto* const plain = std::get_if<plain_handler>(&handler_)) {
+      (*plain)(held.content);
+    } else if (const auto* const interruptible = std::get_if<consumer::handler>(&handler_)) {
+      (*interruptible)(held.content, held.stop.get_token());
+    } else {
+      held.pending = std::get<future_handler>(handler_)(held.content, held.stop.get_token());
+    }
+  });
+}
+
+std::exception_ptr handler_runner::resume(held_message& held) {
+  return judge(held, [&] {
+    const awaited ready = std::move(held.pending);
+    held.pending = ready.take(*ready.state);
+  });
+}
+
+}  // namespace consuming
+}  // namespace millrace::detail

@@ -1,9 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <exception>
 #include <functional>
-#include <stop_token>
-#include <utility>
 #include <variant>
 
 #include <millrace/consumer.hpp>
@@ -13,11 +12,15 @@
 namespace millrace::detail::consuming {
 
 using plain_handler = std::function<void(const message&)>;
-using any_handler = std::variant<consumer::handler, plain_handler>;
+using any_handler = std::variant<consumer::handler, plain_handler, future_handler>;
 
-/// Calls the user's handler, and turns the way in which it ends into a verdict.
+/// A deferral of no length would be a plain give_back, and one without end would lose the message.
+inline constexpr std::chrono::milliseconds shortest_deferral{1};
+inline constexpr std::chrono::hours longest_deferral{24};
+
+/// Calls the user's handler, and turns the way in which it or its future ends into a verdict.
 ///
-/// Invariant: a handler whose stop token has fired yields no verdict but give_back.
+/// Invariant: a message whose stop token has fired gets no verdict but give_back.
 ///
 /// Thread safety: every member may be called from any thread.
 class handler_runner {
@@ -25,17 +28,23 @@ class handler_runner {
   /// Throws std::invalid_argument if the handler is empty.
   explicit handler_runner(any_handler handler);
 
-  /// Sets the verdict of `held`, and frees its content unless it failed. A retry is provisional
-  /// until the retry policy has seen it. Returns the worker_broken that the handler threw, if any.
-  /// Only the end of the thread unwinds through it, and that too leaves a verdict.
+  [[nodiscard]] bool takes_token() const noexcept { return takes_token_; }
+  [[nodiscard]] bool returns_futures() const noexcept {
+    return std::holds_alternative<future_handler>(handler_);
+  }
+
+  /// Leaves a future in `held.pending`, or else sets the verdict, and frees the content unless
+  /// on_failure will need it. A retry or a deferral is provisional until the retry policy has seen
+  /// it. Returns the worker_broken that the handler threw, if any. Only the end of the thread
+  /// unwinds through it, and that too leaves a verdict.
   [[nodiscard]] std::exception_ptr run(held_message& held) const;
 
-  /// Fires the stop token, for the handlers that are running and for any that start later.
-  void interrupt() { interruption_.request_stop(); }
+  /// The same, once `held.pending` is ready.
+  [[nodiscard]] static std::exception_ptr resume(held_message& held);
 
  private:
   const any_handler handler_;
-  std::stop_source interruption_;
+  bool takes_token_;
 };
 
 }  // namespace millrace::detail::consuming

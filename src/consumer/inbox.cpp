@@ -1,35 +1,61 @@
 #include "consumer/inbox.hpp"
 
-#include <algorithm>
-#include <iterator>
+#include <stop_token>
 #include <utility>
 
 namespace millrace::detail::consuming {
 
 void inbox::add(message_list batch) {
   const std::scoped_lock lock(mutex_);
-  if (stopped_at_) {
+  if (stopped_at_ || has_busy_answer_) {
     give_back(batch, finished_);
-  } else {
-    waiting_.splice(waiting_.end(), batch);
+    return;
   }
+  for (held_message& each : batch) {
+    if (each.start_at) {
+      each.start_round = guard_of(each).round();
+    }
+  }
+  waiting_.splice(waiting_.end(), batch);
 }
 
-message_list inbox::start_one(std::size_t weight) {
-  message_list started;
+std::optional<message_list::iterator> inbox::start(std::uint64_t receipt) {
   const std::scoped_lock lock(mutex_);
-  const auto oldest = std::ranges::find(waiting_, weight, &held_message::weight);
-  if (oldest != waiting_.end()) {
-    started.splice(started.end(), waiting_, oldest);
-    ++running_;
+  const auto found = find_loan(waiting_, receipt);
+  if (found == waiting_.end()) {
+    return std::nullopt;
   }
-  return started;
+  held_message& next = *found;
+  if (next.start_at && !guard_of(next).admits(*next.start_at, next.start_round, clock::now())) {
+    give_back(waiting_, receipt, finished_);
+    changed_.notify_one();
+    return std::nullopt;
+  }
+  next.has_started = true;
+  running_.splice(running_.end(), waiting_, found);
+  return found;
 }
 
-void inbox::finish(message_list started) {
+void inbox::free_thread(held_message& started) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(started.has_freed_thread, true)) {
+    return;
+  }
+  ++awaited_;
+  if (waiting_.empty()) {  // The thread has nothing to go on with.
+    woken_ = true;
+    changed_.notify_one();
+  }
+}
+
+void inbox::finish(message_list::iterator started) {
   std::unique_lock lock(mutex_);
-  running_ -= started.size();
-  finished_.splice(finished_.end(), started);
+  awaited_ -= started->has_freed_thread ? 1U : 0U;
+  finished_.splice(finished_.end(), running_, started);
+  if (started->busy_for != interval{}) {
+    has_busy_answer_ = true;
+    give_back(waiting_, finished_);
+  }
   const bool notify = worth_collecting();
   lock.unlock();
   if (notify) {
@@ -37,15 +63,27 @@ void inbox::finish(message_list started) {
   }
 }
 
-void inbox::give_back_one(std::size_t weight) {
+void inbox::give_back_one(std::uint64_t receipt) {
   const std::scoped_lock lock(mutex_);
-  const auto newest =
-      std::ranges::find(waiting_.rbegin(), waiting_.rend(), weight, &held_message::weight);
-  if (newest != waiting_.rend()) {
-    newest->result.outcome = verdict::give_back;
-    finished_.splice(finished_.end(), waiting_, std::prev(newest.base()));
+  if (give_back(waiting_, receipt, finished_)) {
     changed_.notify_one();
   }
+}
+
+void inbox::give_back_waiting() {
+  const std::scoped_lock lock(mutex_);
+  give_back(waiting_, finished_);
+}
+
+held_message* inbox::withdraw(std::uint64_t receipt) {
+  const std::scoped_lock lock(mutex_);
+  woken_ = give_back(waiting_, receipt, finished_) || woken_;
+  for (message_list* const stage : {&running_, &finished_}) {
+    if (const auto found = find_loan(*stage, receipt); found != stage->end()) {
+      return &*found;
+    }
+  }
+  return nullptr;
 }
 
 void inbox::wake() {
@@ -68,21 +106,42 @@ void inbox::stop(std::exception_ptr cause) {
   changed_.notify_one();
 }
 
+// A token's callbacks are the user's, so each is fired without the lock. Messages may finish
+// meanwhile, but none starts, so going round the list once reaches all that are left.
+void inbox::interrupt() {
+  stop();
+  std::unique_lock lock(mutex_);
+  for (std::size_t left = running_.size(); left > 0 && !running_.empty(); --left) {
+    std::stop_source next = running_.front().stop;
+    move_first(running_, running_);
+    lock.unlock();
+    next.request_stop();
+    lock.lock();
+  }
+}
+
 inbox::events inbox::collect(clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   changed_.wait_until(lock, deadline, [this] { return worth_collecting(); });
   woken_ = false;
-  return {std::exchange(finished_, {}), stopped_at_};
+  return {std::exchange(finished_, {}),
+          stopped_at_,
+          std::exchange(has_busy_answer_, false),
+          {.unstarted = waiting_.size(), .awaited = awaited_}};
 }
 
 std::size_t inbox::running() const {
   const std::scoped_lock lock(mutex_);
-  return running_;
+  return running_.size();
 }
 
 std::exception_ptr inbox::failure() const {
   const std::scoped_lock lock(mutex_);
   return failure_;
+}
+
+start_guard& inbox::guard_of(const held_message& timed) {
+  return timed.runs_alone ? suspects_guard_ : guard_;
 }
 
 // An exchange costs much the same for one settlement as for hundreds. So finished messages gather

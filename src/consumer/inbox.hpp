@@ -1,13 +1,14 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <mutex>
 #include <optional>
 
 #include "consumer/held_message.hpp"
+#include "consumer/start_guard.hpp"
 
 namespace millrace::detail::consuming {
 
@@ -15,36 +16,52 @@ namespace millrace::detail::consuming {
 /// finish them, and the loop collects them again. Anyone may wake the loop or ask it to stop.
 ///
 /// Messages wait here rather than inside the pool's tasks, so that a stop can give them back
-/// without waiting for those tasks to reach a thread. A task takes any message of its own weight,
-/// so messages of one weight start in order, and the pool counts the bytes of those that are left.
+/// without waiting for those tasks to reach a thread.
 ///
-/// Invariant: each message that is added is collected exactly once, and none starts after a stop.
+/// Invariant: each message that is added is collected exactly once. None starts after a stop,
+/// outside its turn under a shared rate, or between a busy answer and the collect that reports it.
 ///
 /// Thread safety: every member may be called from any thread.
 class inbox {
  public:
-  using clock = std::chrono::steady_clock;
+  struct workload {
+    std::size_t unstarted = 0;
+    std::size_t awaited = 0;  ///< Messages that wait for a future, and have no thread.
+  };
 
   struct events {
     message_list finished;                        ///< Since the last collect.
     std::optional<clock::time_point> stopped_at;  ///< Once set, it stays.
+    bool has_busy_answer = false;                 ///< Among the finished.
+    workload load;
   };
 
-  /// The caller posts a handler_task for each of `batch`, with that message's weight.
+  /// The caller posts a handler_task for each of `batch`.
   void add(message_list batch);
 
-  /// Takes out the oldest waiting message of this weight, if any, to be returned through finish.
-  [[nodiscard]] message_list start_one(std::size_t weight);
-  void finish(message_list started);
+  /// The message with this receipt, which is the caller's until it calls finish. Nothing if it is
+  /// no longer waiting, or has missed its turn, in which case this gives it back.
+  [[nodiscard]] std::optional<message_list::iterator> start(std::uint64_t receipt);
+  /// Its handler has returned a future. A second call does nothing.
+  void free_thread(held_message& started);
+  void finish(message_list::iterator started);
 
-  /// Gives back the newest waiting message of this weight, if any.
-  void give_back_one(std::size_t weight);
+  /// Gives back the message with this receipt, if it is waiting.
+  void give_back_one(std::uint64_t receipt);
+  void give_back_waiting();
+
+  /// As give_back_one, and returns the message in whatever state it is; null if it is not here. It
+  /// is for the thread that collects, since the message is valid only until then.
+  [[nodiscard]] held_message* withdraw(std::uint64_t receipt);
 
   /// Ends the wait of the present collect, or of the next.
   void wake();
 
   /// Gives back all that is waiting or is added later. The first `cause` is kept for failure().
   void stop(std::exception_ptr cause = nullptr);
+
+  /// Stops, and fires the token of every message that is running.
+  void interrupt();
 
   /// Waits until there is something worth acting on, or until `deadline`.
   [[nodiscard]] events collect(clock::time_point deadline);
@@ -53,15 +70,21 @@ class inbox {
   [[nodiscard]] std::exception_ptr failure() const;
 
  private:
-  /// Requires mutex_.
+  // These two require mutex_.
+  [[nodiscard]] start_guard& guard_of(const held_message& timed);
   [[nodiscard]] bool worth_collecting() const;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   // Guarded by mutex_.
   message_list waiting_;
-  std::size_t running_ = 0;
+  message_list running_;
+  std::size_t awaited_ = 0;
   message_list finished_;
+  start_guard guard_;
+  // A suspect waits to run alone, so others being on time says nothing of its chances.
+  start_guard suspects_guard_;
+  bool has_busy_answer_ = false;
   bool woken_ = false;
   std::optional<clock::time_point> stopped_at_;
   std::exception_ptr failure_;

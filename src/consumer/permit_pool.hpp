@@ -11,12 +11,6 @@
 
 namespace millrace::detail::consuming {
 
-/// A permit does not tell its own weight.
-struct weighted_permit {
-  permit place;
-  std::size_t weight = 0;
-};
-
 /// The places that the consumer has reserved and not yet given to a message, and its request for
 /// one more when the pool is full.
 ///
@@ -59,6 +53,12 @@ class permit_pool {
   [[nodiscard]] bool saw_shutdown() const noexcept { return saw_shutdown_; }
 
  private:
+  /// A permit does not tell its own weight.
+  struct weighted_permit {
+    permit place;
+    std::size_t weight = 0;
+  };
+
   struct pending_request {
     std::size_t weight;
     std::stop_source cancellation;

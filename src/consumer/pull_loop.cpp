@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "consumer/settlement_batch.hpp"
+
 namespace millrace::detail::consuming {
 namespace {
 
@@ -12,29 +14,11 @@ namespace {
 /// push by another process, a retry that falls due, a pool that was resized or shut down.
 constexpr std::chrono::milliseconds poll_interval{50};
 
-void count_verdicts(std::span<const settlement> settled, consumer_stats& stats) {
-  for (const settlement& each : settled) {
-    switch (each.outcome) {
-      case verdict::acknowledge:
-        ++stats.done;
-        break;
-      case verdict::retry:
-        ++stats.retried;
-        break;
-      case verdict::dead_letter:
-        ++stats.dead;
-        break;
-      case verdict::give_back:
-        ++stats.given_back;
-        break;
-    }
-  }
-}
-
 }  // namespace
 
 pull_loop::pull_loop(thread_pool& pool, queue& source, const std::shared_ptr<inbox>& messages,
-                     handler_runner& runner, const consumer_options& options, stats_sink publish)
+                     const handler_runner& runner, const consumer_options& options,
+                     stats_sink publish)
     : pool_(pool),
       inbox_(*messages),
       runner_(runner),
@@ -43,8 +27,9 @@ pull_loop::pull_loop(thread_pool& pool, queue& source, const std::shared_ptr<inb
       retry_policy_(options),
       permits_(pool, [messages] { messages->wake(); }),
       dispatcher_(messages, runner),
+      throttle_(pool),
       window_limit_(pool.stats()),
-      window_(window_limit_.value()),
+      window_(wanted_window()),
       subscription_(source.subscribe(window_, [messages] { messages->wake(); })) {}
 
 template <class Step>
@@ -74,17 +59,25 @@ void pull_loop::wait_for_events() {
     deadline = {};
   } else if (state_ == state::draining) {
     deadline = std::min(deadline, grace_ends_);
+  } else if (state_ == state::consuming) {
+    deadline = std::min(deadline, throttle_.next_look());
   }
   inbox::events events = inbox_.collect(deadline);
+  const clock::time_point now = clock::now();
 
   dispatcher_.finish(std::move(events.finished));
+  guarded([&] {
+    if (throttle_.begin_round(events.load, now) || events.has_busy_answer) {
+      dispatcher_.give_back_unstarted();
+    }
+  });
   guarded([this] { permits_.collect_answer(); });
   if (state_ == state::consuming && events.stopped_at) {
     guarded([&] { begin_draining(*events.stopped_at); });
   }
-  if (state_ == state::draining && clock::now() >= grace_ends_) {
+  if (state_ == state::draining && now >= grace_ends_) {
     state_ = state::interrupted;
-    runner_.interrupt();
+    inbox_.interrupt();
   }
 }
 
@@ -107,21 +100,26 @@ void pull_loop::follow_pool() {
   if (pool.state != pool_state::running) {
     inbox_.stop();
     if (pool.state == pool_state::stopping) {
-      runner_.interrupt();
+      inbox_.interrupt();
     }
   } else if (pool.places == unbounded) {
     throw std::invalid_argument("millrace: a consumer's pool was resized to be unbounded");
   } else {
     pool_bytes_ = pool.bytes;
     bytes_.set_budget(pool.byte_budget);
+    throttle_.set_threads(pool.max_threads);
     window_limit_.follow(pool, stats_.held);
     update_window();
   }
 }
 
+std::size_t pull_loop::wanted_window() {
+  return std::min(window_limit_.value(), throttle_.window(stats_.held));
+}
+
 void pull_loop::update_window() {
-  if (state_ == state::consuming && window_ != window_limit_.value()) {
-    window_ = window_limit_.value();
+  if (const std::size_t wanted = wanted_window(); state_ == state::consuming && window_ != wanted) {
+    window_ = wanted;
     subscription_->set_window(window_);
   }
 }
@@ -129,8 +127,10 @@ void pull_loop::update_window() {
 void pull_loop::settle_and_fetch() {
   message_list finished = dispatcher_.take_finished();
   stats_.held -= finished.size();
-  const std::vector<settlement> settled = apply_retry_policy(finished);
-  discard_unless_failed(finished);
+  throttle_.record_finished(finished, *subscription_);
+  const settlement_batch verdicts(finished, retry_policy_);
+  const std::span<const settlement> settled = verdicts.settlements();
+  discard_unless_reported(finished);
 
   const std::size_t wanted = std::min(room(), fetch_limit_.value());
   const std::size_t bytes = free_bytes();
@@ -144,11 +144,10 @@ void pull_loop::settle_and_fetch() {
   }
   fetch_limit_.record(reserved, fetched);
   stats_.held += fetched;
-  count_verdicts(settled, stats_);
+  verdicts.count_into(stats_);
   publish_(stats_);
 
-  dispatcher_.add(hold(std::move(batch)));
-  dispatcher_.start_pending(permits_, bytes_);
+  dispatch(hold(std::move(batch)));
   permits_.release_unused();  // Before on_failure, which may take any time.
   notify_and_discard(std::move(finished));
   update_window();
@@ -156,20 +155,29 @@ void pull_loop::settle_and_fetch() {
   stop_if_done();
 }
 
-std::vector<settlement> pull_loop::apply_retry_policy(message_list& finished) const {
-  std::vector<settlement> settled;
-  settled.reserve(finished.size());
-  for (held_message& each : finished) {
-    retry_policy_.apply(each);
-    settled.push_back(each.result);
+// A recall is of earlier loans, but a cancel may be of this batch. A shared limit is known only
+// once an exchange has been made without it.
+void pull_loop::dispatch(message_list batch) {
+  operator_notice notice;
+  guarded([&] { notice = subscription_->take_notice(); });
+  const bool was_limited = throttle_.is_limited();
+  throttle_.set_limited(notice.limited);
+  const std::size_t earlier = stats_.held - batch.size();
+  const std::size_t share = throttle_.share();
+  if (notice.recall || (!was_limited && earlier > share)) {
+    dispatcher_.give_back_unstarted();
   }
-  return settled;
+  dispatcher_.add(std::move(batch), share - std::min(share, earlier));
+  for (const std::uint64_t receipt : notice.cancelled) {
+    dispatcher_.cancel(receipt);
+  }
+  dispatcher_.start_pending(permits_, bytes_);
 }
 
 // This makes room in the budget for the fetch that goes with their settlement.
-void pull_loop::discard_unless_failed(message_list& finished) {
+void pull_loop::discard_unless_reported(message_list& finished) {
   for (auto each = finished.begin(); each != finished.end();) {
-    if (is_failure(each->result.outcome)) {
+    if (is_reported(each->result)) {
       ++each;
     } else {
       bytes_.remove(*each);
@@ -184,7 +192,7 @@ std::size_t pull_loop::room() const {
   if (state_ != state::consuming || !dispatcher_.accepts_more() || bytes_.is_full()) {
     return 0;
   }
-  return window_ - std::min(window_, stats_.held);
+  return std::min(window_ - std::min(window_, stats_.held), throttle_.room(stats_.held));
 }
 
 std::size_t pull_loop::free_bytes() const {
@@ -202,11 +210,17 @@ message_list pull_loop::hold(std::vector<delivery> batch) {
     held.content = std::move(each.content);
     held.result.receipt = each.receipt;
     held.runs_alone = each.suspect && retry_policy_.is_last_attempt(held.content);
+    held.deferrals = each.deferrals;
+    held.start_at = each.start_at;
+    if (runner_.takes_token()) {
+      held.stop = std::stop_source();
+    }
     if (!each.defect.empty()) {
       held.result.outcome = verdict::dead_letter;
       held.result.reason = std::move(each.defect);
     }
     bytes_.add(held);
+    throttle_.record_taken(held);
     window_limit_.record(held.bytes, stats_.held);
   }
   return messages;

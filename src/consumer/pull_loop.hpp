@@ -15,6 +15,7 @@
 #include "consumer/inbox.hpp"
 #include "consumer/permit_pool.hpp"
 #include "consumer/retry_policy.hpp"
+#include "consumer/throttle.hpp"
 #include "consumer/window_limit.hpp"
 
 namespace millrace::detail::consuming {
@@ -32,28 +33,27 @@ class pull_loop {
 
   /// `publish` is given the counts whenever they change. It leaves `running` to the inbox.
   pull_loop(thread_pool& pool, queue& source, const std::shared_ptr<inbox>& messages,
-            handler_runner& runner, const consumer_options& options, stats_sink publish);
+            const handler_runner& runner, const consumer_options& options, stats_sink publish);
 
   /// Returns once the inbox is stopped and nothing is held. Failures are left with the inbox.
   void run();
 
  private:
-  using clock = inbox::clock;
-
   /// The loop only moves forward through these, and may end in either of the last two.
   enum class state {
     consuming,
     draining,     ///< It takes nothing more. Running handlers have until grace_ends_.
-    interrupted,  ///< The grace is over, and the handlers' stop token has fired.
+    interrupted,  ///< The grace is over, and the handlers' stop tokens have fired.
   };
 
   void wait_for_events();
   void begin_draining(clock::time_point stopped_at);
   void follow_pool();
+  [[nodiscard]] std::size_t wanted_window();
   void update_window();
   void settle_and_fetch();
-  [[nodiscard]] std::vector<settlement> apply_retry_policy(message_list& finished) const;
-  void discard_unless_failed(message_list& finished);
+  void dispatch(message_list batch);
+  void discard_unless_reported(message_list& finished);
   [[nodiscard]] std::size_t room() const;
   [[nodiscard]] std::size_t free_bytes() const;
   [[nodiscard]] message_list hold(std::vector<delivery> batch);
@@ -67,7 +67,7 @@ class pull_loop {
 
   thread_pool& pool_;
   inbox& inbox_;
-  handler_runner& runner_;
+  const handler_runner& runner_;
   const consumer_options& options_;
   const stats_sink publish_;
 
@@ -76,12 +76,13 @@ class pull_loop {
   dispatcher dispatcher_;
   byte_ledger bytes_;
   fetch_limit fetch_limit_;
+  throttle throttle_;
   window_limit window_limit_;
+  consumer_stats stats_;
   std::size_t window_;  // As the subscription was last told.
   const std::unique_ptr<subscription> subscription_;
 
   state state_ = state::consuming;
-  consumer_stats stats_;
   bool skip_wait_ = true;  // The next round has something to do without an event.
   clock::time_point next_look_at_pool_;
   std::size_t pool_bytes_ = 0;  // At the last look.

@@ -31,4 +31,8 @@ void quarantine::give_back_all(message_list& finished) noexcept {
   waiting_.clear();
 }
 
+void quarantine::give_back_one(std::uint64_t receipt, message_list& finished) noexcept {
+  waiting_.remove_if([&](suspect& each) { return give_back(each.message, receipt, finished); });
+}
+
 }  // namespace millrace::detail::consuming

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <list>
 #include <optional>
 
@@ -36,6 +37,8 @@ class quarantine {
 
   /// Gives back the suspects that have not been let out, and frees their places.
   void give_back_all(message_list& finished) noexcept;
+  /// The same for the one with this receipt, if it is waiting.
+  void give_back_one(std::uint64_t receipt, message_list& finished) noexcept;
 
   [[nodiscard]] bool is_isolating() const noexcept { return isolating_; }
   /// Whether no suspect is waiting or running.

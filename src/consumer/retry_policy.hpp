@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <string>
+
 #include <millrace/consumer.hpp>
 
 #include "consumer/held_message.hpp"
@@ -9,30 +12,42 @@ namespace millrace::detail::consuming {
 
 /// Decides whether a message that failed is tried again, and when.
 ///
-/// Invariant: no retry follows a message's last attempt.
+/// Invariant: no retry follows a message's last attempt, and no deferral follows its last.
 class retry_policy {
  public:
   explicit retry_policy(const consumer_options& options)
-      : max_attempts_(options.max_attempts), backoff_{options.backoff, options.max_backoff} {}
+      : max_attempts_(options.max_attempts),
+        max_deferrals_(options.max_deferrals),
+        backoff_{options.backoff, options.max_backoff} {}
 
   [[nodiscard]] bool is_last_attempt(const message& content) const {
     return content.attempt >= max_attempts_;
   }
 
-  /// Gives a retry its delay, or makes it a dead letter. Other verdicts stand.
+  /// Makes a failure of a deferral too many. Gives a retry its delay, or makes it a dead letter.
+  /// Other verdicts stand.
   void apply(held_message& finished) const {
-    if (finished.result.outcome != verdict::retry) {
+    settlement& result = finished.result;
+    if (is_deferral(result) && finished.deferrals >= max_deferrals_) {
+      result.outcome = verdict::retry;
+      result.reason.insert(
+          0, "still busy at the limit of " + std::to_string(max_deferrals_) + " deferrals: ");
+    }
+    if (result.outcome != verdict::retry) {
       return;
     }
     if (is_last_attempt(finished.content)) {
-      finished.result.outcome = verdict::dead_letter;
+      result.outcome = verdict::dead_letter;
+      result.delay = {};
     } else {
-      finished.result.delay = backoff_.after(finished.content.attempt);
+      result.delay =
+          std::max(result.delay.length(), backoff_.after(finished.content.attempt).length());
     }
   }
 
  private:
   unsigned max_attempts_;
+  unsigned max_deferrals_;
   backoff backoff_;
 };
 

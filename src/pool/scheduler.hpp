@@ -71,6 +71,8 @@ class scheduler {
     }
   }
 
+  [[nodiscard]] start_rate rate() const noexcept { return rate_; }
+  [[nodiscard]] rate_limiter starts() const noexcept { return starts_; }
   /// When the pool's rate lets the next task start.
   [[nodiscard]] port::time_point opens_at() const noexcept { return starts_.opens_at(rate_); }
   /// The same, but later where waking for several starts at once loses none.

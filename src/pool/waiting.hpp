@@ -63,6 +63,8 @@ struct permit_access {
     return make(std::move(pool), {given.verdict, std::move(given.place)}, options,
                 std::move(given.key));
   }
+
+  static void set_delay(permit& place, interval delay) noexcept { place.options_.delay = delay; }
 };
 
 }  // namespace millrace::detail

@@ -8,6 +8,7 @@ millrace_library(millrace_queues queues
   ../consumer/permit_pool.cpp
   ../consumer/pull_loop.cpp
   ../consumer/quarantine.cpp
+  ../consumer/throttle.cpp
   controls.cpp
   open_queue.cpp
   sqlite/claim.cpp

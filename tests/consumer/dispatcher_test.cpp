@@ -56,7 +56,9 @@ TEST_F(a_dispatcher, runs_messages_in_order_and_is_idle_once_they_are_taken) {
 }
 
 TEST_F(a_dispatcher, shows_no_handler_a_message_that_has_its_verdict) {
-  dispatch({{.result = {.receipt = 1, .outcome = verdict::dead_letter}}});
+  message_list batch = with_receipts({1});
+  batch.front().result.outcome = verdict::dead_letter;
+  dispatch(std::move(batch));
   EXPECT_THAT(receipts_of(finished(), verdict::dead_letter), ElementsAre(1));
   EXPECT_EQ(pool.stats().offered, 0);
 }
@@ -76,7 +78,7 @@ TEST_F(a_dispatcher, starts_a_suspect_only_after_the_others_are_settled) {
 }
 
 TEST_F(a_dispatcher, starts_nothing_beside_a_suspect) {
-  dispatch({{.result = {.receipt = 1}, .runs_alone = true}});
+  dispatch(a_suspect(1));
   messages.start_suspect(*loans);
   dispatch(with_receipts({2}));
   EXPECT_THAT(receipts_of(finished()), ElementsAre(1));

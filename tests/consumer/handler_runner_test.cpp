@@ -49,11 +49,13 @@ TEST_F(a_handler_runner, gives_back_the_message_of_a_broken_worker_and_returns_t
 }
 
 TEST_F(a_handler_runner, ignores_the_verdict_of_an_interrupted_handler) {
-  handler_runner runner(consumer::handler([](const message&, std::stop_token stop) {
+  const handler_runner runner(consumer::handler([](const message&, std::stop_token stop) {
     EXPECT_TRUE(stop.stop_requested());
     throw give_up("cut short");
   }));
-  runner.interrupt();
+  EXPECT_TRUE(runner.takes_token());
+  held.stop = std::stop_source();
+  held.stop.request_stop();
   EXPECT_FALSE(runner.run(held));
   EXPECT_EQ(held.result.outcome, verdict::give_back);
   EXPECT_EQ(held.result.reason, "");
@@ -61,10 +63,23 @@ TEST_F(a_handler_runner, ignores_the_verdict_of_an_interrupted_handler) {
 }
 
 TEST_F(a_handler_runner, keeps_the_verdict_of_a_handler_that_takes_no_token) {
-  handler_runner runner(plain_handler([](const message&) { throw give_up("never"); }));
-  runner.interrupt();
+  const handler_runner runner(plain_handler([](const message&) { throw give_up("never"); }));
+  EXPECT_FALSE(runner.takes_token());
+  held.stop.request_stop();
   EXPECT_FALSE(runner.run(held));
   EXPECT_EQ(held.result.outcome, verdict::dead_letter);
+}
+
+TEST_F(a_handler_runner, defers_for_the_time_asked_within_its_limits_and_keeps_the_body) {
+  using namespace std::chrono_literals;
+  const std::pair<interval, interval> cases[] = {{0s, 1ms}, {30s, 30s}, {interval::forever(), 24h}};
+  for (const auto& each : cases) {
+    EXPECT_FALSE(run([&](const message&) { throw retry_after(each.first, "429"); }));
+    EXPECT_EQ(held.result.outcome, verdict::give_back);
+    EXPECT_EQ(held.result.delay, each.second);
+    EXPECT_EQ(held.result.reason, "429");
+    EXPECT_EQ(held.content.body.size(), 1000);
+  }
 }
 
 }  // namespace

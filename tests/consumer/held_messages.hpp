@@ -19,6 +19,12 @@ inline message_list with_receipts(std::initializer_list<std::uint64_t> receipts)
   return messages;
 }
 
+inline message_list a_suspect(std::uint64_t receipt) {
+  message_list messages = with_receipts({receipt});
+  messages.front().runs_alone = true;
+  return messages;
+}
+
 /// The receipts of those messages that have this verdict.
 inline std::vector<std::uint64_t> receipts_of(const message_list& messages,
                                               verdict outcome = verdict::acknowledge) {

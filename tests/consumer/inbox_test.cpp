@@ -21,46 +21,85 @@ class an_inbox : public testing::Test {
 
   /// Whether collect returns before a deadline that is `limit` away.
   bool wakes_within(std::chrono::milliseconds limit) {
-    const auto deadline = inbox::clock::now() + limit;
+    const auto deadline = std::chrono::steady_clock::now() + limit;
     static_cast<void>(messages.collect(deadline));
-    return inbox::clock::now() < deadline;
+    return std::chrono::steady_clock::now() < deadline;
+  }
+
+  message_list::iterator start(std::uint64_t receipt) {
+    const auto started = messages.start(receipt);
+    return started ? *started : throw std::logic_error("it did not start");
   }
 
   inbox messages;
 };
 
-TEST_F(an_inbox, starts_the_oldest_message_and_returns_it_once) {
+TEST_F(an_inbox, starts_a_message_and_returns_it_once) {
   messages.add(with_receipts({1, 2}));
-  message_list started = messages.start_one(0);
+  const auto started = start(1);
+  EXPECT_FALSE(messages.start(1));
   EXPECT_EQ(messages.running(), 1);
   EXPECT_THAT(finished(), IsEmpty());
-  messages.finish(std::move(started));
+  messages.finish(started);
   EXPECT_EQ(messages.running(), 0);
   EXPECT_THAT(receipts_of(finished()), ElementsAre(1));
   EXPECT_THAT(finished(), IsEmpty());
 }
 
-TEST_F(an_inbox, gives_back_the_newest_message_for_a_task_that_was_dropped) {
-  messages.add(with_receipts({1, 2}));
-  messages.give_back_one(0);
-  EXPECT_THAT(receipts_of(finished(), verdict::give_back), ElementsAre(2));
+TEST_F(an_inbox, matches_each_task_with_its_own_message) {
+  messages.add(with_receipts({1, 2, 3}));
+  EXPECT_EQ(start(2)->result.receipt, 2);
+  messages.give_back_one(2);
+  messages.give_back_one(1);
+  EXPECT_FALSE(messages.start(1));
+  EXPECT_THAT(receipts_of(finished(), verdict::give_back), ElementsAre(1));
 }
 
-TEST_F(an_inbox, matches_each_task_with_a_message_of_its_own_weight) {
-  messages.add({{.result = {.receipt = 1}, .weight = 10},
-                {.result = {.receipt = 2}, .weight = 20},
-                {.result = {.receipt = 3}, .weight = 30}});
-  EXPECT_THAT(receipts_of(messages.start_one(20)), ElementsAre(2));
-  EXPECT_THAT(messages.start_one(20), IsEmpty());
-  messages.give_back_one(10);
-  EXPECT_THAT(receipts_of(finished(), verdict::give_back), ElementsAre(1));
+TEST_F(an_inbox, starts_nothing_from_a_busy_answer_until_that_is_collected) {
+  messages.add(with_receipts({1, 2}));
+  const auto refused = start(1);
+  refused->busy_for = 1s;
+  messages.finish(refused);
+  messages.add(with_receipts({3}));
+  EXPECT_FALSE(messages.start(2));
+  EXPECT_FALSE(messages.start(3));
+  const inbox::events events = messages.collect({});
+  EXPECT_TRUE(events.has_busy_answer);
+  EXPECT_THAT(receipts_of(events.finished, verdict::give_back), ElementsAre(2, 3));
+  messages.add(with_receipts({4}));
+  EXPECT_TRUE(messages.start(4));
+}
+
+TEST_F(an_inbox, fires_every_token_though_their_callbacks_finish_messages) {
+  messages.add(with_receipts({1, 2, 3}));
+  const auto first = start(1);
+  const auto second = start(2);
+  const auto third = start(3);
+  first->stop = std::stop_source();
+  third->stop = std::stop_source();
+  const std::stop_callback on_stop(first->stop.get_token(), [&] { messages.finish(second); });
+  messages.interrupt();
+  EXPECT_EQ(messages.running(), 2);
+  EXPECT_TRUE(third->stop.stop_requested());
+}
+
+TEST_F(an_inbox, counts_a_message_as_awaited_from_its_future_to_its_end) {
+  messages.add(with_receipts({1, 2}));
+  const auto started = start(1);
+  messages.free_thread(*started);
+  messages.free_thread(*started);
+  EXPECT_EQ(messages.collect({}).load.awaited, 1);
+  messages.finish(started);
+  EXPECT_EQ(messages.collect({}).load.awaited, 0);
+  EXPECT_EQ(messages.collect({}).load.unstarted, 1);
 }
 
 TEST_F(an_inbox, starts_nothing_after_a_stop) {
   messages.add(with_receipts({1}));
   messages.stop();
   messages.add(with_receipts({2}));
-  EXPECT_THAT(messages.start_one(0), IsEmpty());
+  EXPECT_FALSE(messages.start(1));
+  EXPECT_FALSE(messages.start(2));
   EXPECT_THAT(receipts_of(finished(), verdict::give_back), ElementsAre(1, 2));
 }
 
@@ -84,9 +123,9 @@ TEST_F(an_inbox, remembers_a_wake_for_one_collect) {
 
 TEST_F(an_inbox, lets_finished_messages_gather_while_more_are_waiting) {
   messages.add(with_receipts({1, 2, 3}));
-  messages.finish(messages.start_one(0));
+  messages.finish(start(1));
   EXPECT_FALSE(wakes_within(5ms));
-  messages.finish(messages.start_one(0));
+  messages.finish(start(2));
   EXPECT_TRUE(wakes_within(timeout));
 }
 

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <tuple>
+#include <utility>
+
+#include "consumer/handler_runner.hpp"
+#include "consumer/inbox.hpp"
+
+namespace millrace::detail::consuming {
+
+/// A message's run, from its start until its handler, and any future that this returns, has ended.
+///
+/// Invariant: a message that it starts is finished when it is destroyed, and no sooner.
+///
+/// Thread safety: one thread at a time.
+class handler_call {
+ public:
+  explicit handler_call(std::shared_ptr<inbox> source) noexcept : inbox_(std::move(source)) {}
+  handler_call(const handler_call&) = delete;
+  handler_call& operator=(const handler_call&) = delete;
+
+  ~handler_call() {
+    if (held_ != nullptr) {
+      inbox_->finish(position_);
+    }
+  }
+
+  /// Runs the handler, if the inbox lets the message start.
+  void run(std::uint64_t receipt, const handler_runner& runner) {
+    if (const auto started = inbox_->start(receipt)) {
+      position_ = *started;
+      held_ = &*position_;
+      stop_if(runner.run(*held_));
+    }
+  }
+
+  /// Keeps `call` until its future, if it has one, is ready, and returns without waiting.
+  static void await(std::unique_ptr<handler_call> call) {
+    held_message* const held = call->held_;
+    while (held != nullptr && held->pending.state) {
+      call->inbox_->free_thread(*held);
+      if (held->pending.state->continue_with({&on_ready, call.get()})) {
+        std::ignore = call.release();
+        return;
+      }
+      call->stop_if(handler_runner::resume(*held));
+    }
+  }
+
+ private:
+  static void on_ready(void* released) noexcept {
+    std::unique_ptr<handler_call> call(static_cast<handler_call*>(released));
+    call->stop_if(handler_runner::resume(*call->held_));
+    await(std::move(call));
+  }
+
+  void stop_if(std::exception_ptr broken) {
+    if (broken) {
+      inbox_->stop(std::move(broken));
+    }
+  }
+
+  const std::shared_ptr<inbox> inbox_;
+  held_message* held_ = nullptr;  // Null unless it has started one.
+  message_list::iterator position_;
+};
+
+}  // namespace millrace::detail::consuming

@@ -1,0 +1,30 @@
+#include "pool/feeding.hpp"
+
+#include "pool/offering.hpp"
+#include "pool/pool_core.hpp"
+#include "pool/waiting.hpp"
+
+namespace millrace::detail {
+
+rate_state rate_state_of(thread_pool& pool) {
+  pool_core& core = usable(pool_access::core_of(pool));
+  if (!core.queue.is_gated()) {
+    return {};
+  }
+  const pool_lock lock(core);
+  return {core.scheduled.rate(), core.scheduled.starts()};
+}
+
+void set_delay(permit& place, interval delay) noexcept {
+  permit_access::set_delay(place, delay);
+}
+
+void count_busy_answers(thread_pool& pool, std::size_t answers) noexcept {
+  pool_access::core_of(pool)->counters.count_busy_answers(answers);
+}
+
+std::uint64_t busy_answers(thread_pool& pool) noexcept {
+  return pool_access::core_of(pool)->counters.busy_answers();
+}
+
+}  // namespace millrace::detail

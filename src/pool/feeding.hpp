@@ -1,0 +1,31 @@
+#pragma once
+
+// What a consumer needs of the pool that it feeds, beyond the public interface.
+
+#include <cstddef>
+#include <cstdint>
+
+#include <millrace/thread_pool.hpp>
+
+#include "pool/rate_limiter.hpp"
+
+namespace millrace::detail {
+
+/// A copy of a pool's rate, and of the starts that it has made under it.
+struct rate_state {
+  start_rate rate{};
+  rate_limiter starts{};
+};
+
+/// It takes no lock if the pool has no rate.
+[[nodiscard]] rate_state rate_state_of(thread_pool& pool);
+
+/// Replaces the delay that `place` was reserved with.
+void set_delay(permit& place, interval delay) noexcept;
+
+/// Says that this many of the pool's tasks were turned away by a busy downstream.
+void count_busy_answers(thread_pool& pool, std::size_t answers) noexcept;
+/// Their sum over the pool's life.
+[[nodiscard]] std::uint64_t busy_answers(thread_pool& pool) noexcept;
+
+}  // namespace millrace::detail
