@@ -72,6 +72,7 @@ void inbox::give_back_one(std::uint64_t receipt) {
 
 void inbox::give_back_waiting() {
   const std::scoped_lock lock(mutex_);
+  woken_ = woken_ || !waiting_.empty();
   give_back(waiting_, finished_);
 }
 

@@ -1,5 +1,6 @@
 #include "adaptive/controller.hpp"
 
+#include <algorithm>
 #include <cstdint>
 
 #include <gtest/gtest.h>
@@ -119,6 +120,40 @@ TEST(controller, does_not_experiment_while_the_producer_is_the_limit) {
                             .finished = finished});
     ASSERT_EQ(state.threads, 8U);
   }
+}
+
+// Each thread finishes two tasks a tick, up to `capacity` threads. The rest are refused at once.
+controller beside_a_refusing_downstream(controller state, std::size_t capacity) {
+  const auto threads = static_cast<double>(state.threads);
+  const auto served = static_cast<double>(std::min(state.threads, capacity));
+  const double refused = 50 * (threads - served);
+  return advance(state, {.length = 0.025,
+                         .thread_time = 0.025 * threads,
+                         .occupied_time = 0.025 * threads,
+                         .finished = (2 * served) + refused,
+                         .busy_answers = refused});
+}
+
+TEST(controller, takes_no_refusal_for_throughput_and_grows_again_once_they_end) {
+  controller state{.most = 64, .home = 64};
+  for (const std::size_t capacity : {6U, 24U}) {
+    int ticks_above = 0;
+    for (int tick = 0; tick < 4000; ++tick) {
+      state = beside_a_refusing_downstream(state, capacity);
+      ticks_above += state.threads > capacity ? 1 : 0;
+    }
+    EXPECT_LE(state.home, capacity);
+    EXPECT_GE(state.home, capacity * 5 / 6);
+    EXPECT_LE(ticks_above, 200) << "capacity " << capacity;
+  }
+}
+
+TEST(controller, shrinks_to_its_least_when_all_is_refused_though_its_threads_are_idle) {
+  controller state{.least = 3, .most = 64, .home = 64};
+  for (int tick = 0; tick < 20; ++tick) {
+    state = advance(state, {.length = 0.05, .thread_time = 1, .finished = 1, .busy_answers = 1});
+  }
+  EXPECT_EQ(state.threads, 3U);
 }
 
 TEST(controller, holds_still_while_nothing_finishes) {

@@ -8,6 +8,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -18,7 +20,8 @@
 namespace millrace::test {
 
 /// A queue such as a user might write, that keeps a record of what a consumer asks of it. It fills
-/// all the room that it is given, so only the consumer keeps to the window. Retries have no delay.
+/// all the room that it is given, so only the consumer keeps to the window. Retries and deferrals
+/// have no delay.
 class memory_queue final : public queue {
  public:
   struct state {
@@ -28,6 +31,7 @@ class memory_queue final : public queue {
     std::vector<std::size_t> windows;
     std::vector<std::size_t> rooms;
     std::vector<std::uint64_t> isolated;
+    std::set<std::uint64_t> cancelled;
     std::size_t most_lent = 0;
     std::size_t lent_bytes = 0;  ///< Of bodies.
     std::size_t most_lent_bytes = 0;
@@ -36,6 +40,9 @@ class memory_queue final : public queue {
     // For tests to set.
     bool failing = false;
     bool refuses_isolation = false;
+    bool defers = false;
+    operator_notice notice;  ///< `limited` stays set, and the rest is told once.
+    std::function<void(state&, delivery&)> on_loan;
   };
 
   /// Calls `use` on the state, under the lock.
@@ -53,6 +60,18 @@ class memory_queue final : public queue {
   [[nodiscard]] bool sees_exchanges(std::size_t count) {
     const auto so_far = [this] { return with([](const state& now) { return now.exchanges; }); };
     return eventually([&, wanted = so_far() + count] { return so_far() >= wanted; });
+  }
+
+  /// Has the next notice cancel the loan with this body.
+  void cancel(const std::string& body) {
+    with([&](state& now) {
+      for (const auto& [receipt, loan] : now.lent) {
+        if (loan.content.body == body) {
+          now.notice.cancelled.push_back(receipt);
+          now.cancelled.insert(receipt);
+        }
+      }
+    });
   }
 
   void add(delivery loan) {
@@ -94,6 +113,9 @@ class memory_queue final : public queue {
         std::vector<delivery> batch;
         for (; batch.size() < room && !now.ready.empty(); now.ready.pop_front()) {
           now.ready.front().receipt = ++last_receipt_;
+          if (now.on_loan) {
+            now.on_loan(now, now.ready.front());
+          }
           batch.push_back(now.lent[last_receipt_] = now.ready.front());
           now.lent_bytes += batch.back().content.body.size();
         }
@@ -127,12 +149,27 @@ class memory_queue final : public queue {
       source_.with([](state& now) { now.closed = true; });
     }
 
+    bool can_defer() const override {
+      return source_.with([](const state& now) { return now.defers; });
+    }
+
+    operator_notice take_notice() override {
+      return source_.with(
+          [](state& now) { return std::exchange(now.notice, {.limited = now.notice.limited}); });
+    }
+
    private:
     static void settle(state& now, const settlement& result) {
       delivery loan = now.lent.at(result.receipt);
       now.lent.erase(result.receipt);
       now.lent_bytes -= loan.content.body.size();
       now.settled.push_back(result);
+      if (now.cancelled.contains(result.receipt)) {
+        return;
+      }
+      if (now.defers && result.outcome == verdict::give_back && result.delay != interval{}) {
+        ++loan.deferrals;
+      }
       if (result.outcome == verdict::retry) {
         ++loan.content.attempt;
       }

@@ -43,6 +43,29 @@ TEST(a_retry_policy, leaves_other_verdicts_alone) {
   }
 }
 
+settlement after_deferrals(unsigned deferrals, unsigned attempt, interval asked) {
+  held_message held{.content = {.attempt = attempt},
+                    .result = {.outcome = verdict::give_back, .delay = asked, .reason = "429"},
+                    .deferrals = deferrals};
+  retry_policy({.max_attempts = 4, .backoff = 4s, .max_deferrals = 3}).apply(held);
+  return held.result;
+}
+
+TEST(a_retry_policy, lets_a_deferral_stand_below_the_limit_even_on_the_last_attempt) {
+  const settlement result = after_deferrals(2, 4, 1s);
+  EXPECT_EQ(result.outcome, verdict::give_back);
+  EXPECT_EQ(result.delay, interval(1s));
+}
+
+TEST(a_retry_policy, makes_a_failure_of_a_deferral_at_the_limit_and_waits_the_longer_delay) {
+  const settlement result = after_deferrals(3, 1, 1h);
+  EXPECT_EQ(result.outcome, verdict::retry);
+  EXPECT_EQ(result.delay, interval(1h));
+  EXPECT_EQ(result.reason, "still busy at the limit of 3 deferrals: 429");
+  EXPECT_GE(after_deferrals(3, 1, 1ms).delay.length(), 4s);
+  EXPECT_EQ(after_deferrals(3, 4, 1h).outcome, verdict::dead_letter);
+}
+
 TEST(backoff, doubles_up_to_its_limit_and_never_overflows) {
   using detail::backoff;
   const backoff usual{1s, 10s};

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
@@ -38,8 +39,9 @@ namespace millrace::test {
 namespace {
 
 /// Consumes with some allocations failing. False if the run did not get as far as the first.
-bool runs_short(queue& jobs, const std::function<void(const message&)>& handle, long first,
-                long count, std::size_t byte_budget) {
+template <class Handler>
+bool runs_short(queue& jobs, const Handler& handle, long first, long count,
+                std::size_t byte_budget) {
   thread_pool pool({.max_threads = 2, .queue_capacity = 1, .byte_budget = byte_budget});
   consumer worker(pool, jobs, handle, {.until_empty = true});
   auto ended = std::async(std::launch::async, [&] {
@@ -91,6 +93,29 @@ TEST_P(a_consumer_without_memory, ends_and_loses_nothing_whichever_allocations_f
       ASSERT_TRUE(succeeded[0] && succeeded[2] && succeeded[4]) << "allocation " << first;
       ASSERT_EQ(jobs->purge_dead(), 3) << "allocation " << first;
     }
+  }
+}
+
+TEST_P(a_consumer_without_memory, waits_for_every_future_whichever_allocation_fails) {
+  is_exempt = true;
+  const scratch_directory home;
+  const auto jobs = open_queue(home / "jobs.db", {.sync = false});
+  thread_pool io({.max_threads = 1, .prestart = true});
+  bool reached = true;
+  for (long first = 0; reached; ++first) {
+    std::array<std::atomic<bool>, 4> succeeded{};
+    const auto handle = [&](const message& job, const std::stop_token&) {
+      // The test's own allocations don't fail, since that would earn a retry and its delay.
+      const bool was_exempt = std::exchange(is_exempt, true);
+      auto done =
+          io.submit([&] { succeeded.at(static_cast<std::size_t>(job.body.back() - '0')) = true; });
+      is_exempt = was_exempt;
+      return done;
+    };
+    push_numbered(*jobs, "job", succeeded.size());
+    reached = runs_short(*jobs, handle, first, 1, GetParam());
+    drain(*jobs, handle);
+    ASSERT_TRUE(succeeded[0] && succeeded[1] && succeeded[2] && succeeded[3]) << first;
   }
 }
 
