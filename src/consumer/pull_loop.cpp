@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "consumer/settlement_batch.hpp"
+#include "pool/feeding.hpp"
 
 namespace millrace::detail::consuming {
 namespace {
@@ -99,7 +100,7 @@ void pull_loop::follow_pool() {
   const pool_stats pool = pool_.stats();
   if (pool.state != pool_state::running) {
     inbox_.stop();
-    if (pool.state == pool_state::stopping) {
+    if (was_shut_down_now(pool_)) {
       inbox_.interrupt();
     }
   } else if (pool.places == unbounded) {

@@ -15,6 +15,10 @@ rate_state rate_state_of(thread_pool& pool) {
   return {core.scheduled.rate(), core.scheduled.starts()};
 }
 
+bool was_shut_down_now(thread_pool& pool) noexcept {
+  return pool_access::core_of(pool)->runner.stop_requested();
+}
+
 void set_delay(permit& place, interval delay) noexcept {
   permit_access::set_delay(place, delay);
 }

@@ -20,6 +20,9 @@ struct rate_state {
 /// It takes no lock if the pool has no rate.
 [[nodiscard]] rate_state rate_state_of(thread_pool& pool);
 
+/// Whether shutdown_now has been called. The state stops showing it once no task is left.
+[[nodiscard]] bool was_shut_down_now(thread_pool& pool) noexcept;
+
 /// Replaces the delay that `place` was reserved with.
 void set_delay(permit& place, interval delay) noexcept;
 

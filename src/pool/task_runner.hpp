@@ -89,6 +89,7 @@ class task_runner {
 
   /// Fires the stop token of every task, running or yet to run.
   void request_stop() noexcept { stop_.request_stop(); }
+  [[nodiscard]] bool stop_requested() const noexcept { return stop_token_.stop_requested(); }
 
   void report(pool_stats& into) noexcept { timings_.report(into); }
 

@@ -25,6 +25,22 @@ class a_busy_pause : public testing::Test {
     return now - before;
   }
 
+  /// Takes all that it may, has those past `capacity` refused, and returns how many it took.
+  std::size_t round_with_capacity(std::size_t capacity) {
+    message_list round;
+    while (pause.room(now) > 0) {
+      round.push_back(take());
+    }
+    const std::size_t taken = round.size();
+    for (; round.size() > capacity; round.pop_back()) {
+      refuse(std::move(round.back()), 1h);
+    }
+    for (const held_message& each : round) {
+      pause.record_other(each);
+    }
+    return taken;
+  }
+
   std::chrono::steady_clock::time_point now{1h};
   detail::consuming::busy_pause pause;
 };
@@ -62,16 +78,23 @@ TEST_F(a_busy_pause, doubles_its_intake_with_each_round_of_successes_and_starts_
   refuse(take(), 1h);
   refuse(take(), 1h);
   for (const std::size_t width : {1U, 2U, 4U, 8U}) {
-    message_list round;
-    while (pause.room(now) > 0) {
-      round.push_back(take());
-    }
-    EXPECT_EQ(round.size(), width);
-    for (const held_message& each : round) {
-      pause.record_other(each);
-    }
+    EXPECT_EQ(round_with_capacity(100), width);
   }
   EXPECT_EQ(refuse(take(), 1h), 10ms);
+}
+
+TEST_F(a_busy_pause, keeps_a_downstream_of_fixed_capacity_mostly_full_and_notices_when_it_grows) {
+  refuse(take(), 1h);
+  std::size_t served = 0;
+  for (int round = 0; round < 200; ++round) {
+    served += std::min<std::size_t>(round_with_capacity(6), 6);
+  }
+  EXPECT_GE(served, 200 * 5);
+  std::size_t width = 0;
+  for (int round = 0; round < 25 && width < 100; ++round) {
+    width = round_with_capacity(1000);
+  }
+  EXPECT_GE(width, 100);
 }
 
 TEST_F(a_busy_pause, learns_nothing_from_an_older_message_or_one_that_went_back) {

@@ -141,6 +141,17 @@ TEST_F(a_handler_with_a_future, is_interrupted_after_the_grace_and_its_message_g
   EXPECT_EQ(stats.done, 0);
 }
 
+TEST_F(a_handler_with_a_future, is_interrupted_by_shutdown_now_though_it_has_left_the_pool) {
+  jobs.push("job");
+  const auto handle = [&](const message&, const std::stop_token& stop) {
+    return io.submit([stop] { wait_for_interruption(stop); });
+  };
+  running_consumer a(jobs, places(1), handle, {.grace = interval::forever()});
+  EXPECT_TRUE(eventually([&] { return a.pool.stats().completed == 1; }));
+  a.pool.shutdown_now();
+  EXPECT_EQ(a.finish().given_back, 1);
+}
+
 TEST_F(a_handler_with_a_future, keeps_a_suspect_alone_until_the_future_is_ready) {
   jobs.add({.content = {.attempt = 9}, .suspect = true});
   running_consumer a(jobs, places(4), uploads(), {.until_empty = true});
