@@ -45,6 +45,7 @@ millrace_library(millrace_queues queues
   sqlite/worker_records.cpp
   sqlite/write_scheduler.cpp)
 target_link_libraries(millrace_queues PUBLIC millrace::millrace PRIVATE SQLite::SQLite3)
+add_subdirectory(memory)
 
 # A broker's directory adds its sources to millrace_queues. open_queue.cpp sees each option that is
 # on as a definition.
