@@ -1,13 +1,30 @@
 add_subdirectory(rig)
 
-# The contract, compiled once for every program that puts a queue through it.
-add_library(millrace_queue_contract OBJECT
-  contract/consuming.cpp contract/crashes.cpp contract/messages.cpp)
-target_link_libraries(millrace_queue_contract PUBLIC millrace_queue_rig GTest::gmock)
-target_include_directories(millrace_queue_contract PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_compile_options(millrace_queue_contract PRIVATE -O0)
-set_target_properties(millrace_queue_contract PROPERTIES UNITY_BUILD ${MILLRACE_UNITY_TESTS})
-millrace_warnings(millrace_queue_contract)
+# millrace_contract(<target> <file>...): tests that are compiled once, for every program that puts
+# a queue through them.
+function(millrace_contract target)
+  add_library(${target} OBJECT ${ARGN})
+  target_link_libraries(${target} PUBLIC millrace_queue_rig GTest::gmock)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${target} PRIVATE -O0)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${MILLRACE_UNITY_TESTS})
+  millrace_warnings(${target})
+endfunction()
+
+# The whole contract is the part that needs one open queue, and the part that opens it again.
+millrace_contract(millrace_local_contract contract/consuming.cpp contract/messages.cpp)
+millrace_contract(millrace_queue_contract contract/crashes.cpp contract/reopening.cpp)
+target_link_libraries(millrace_queue_contract INTERFACE
+  millrace_local_contract $<TARGET_OBJECTS:millrace_local_contract>)
+
+millrace_contract(millrace_control_contract
+  contract/inspecting.cpp contract/keys.cpp contract/limits.cpp contract/scheduling.cpp
+  contract/steering.cpp contract/unique.cpp)
+
+millrace_test(control_tests
+  SOURCES controls_on_file_test.cpp first_release_queue_test.cpp memory_queue_test.cpp
+    keyed_storm_test.cpp same_meaning_test.cpp
+  LIBRARIES millrace_local_contract millrace_control_contract)
 
 millrace_program(unsynced_worker SOURCES unsynced_worker.cpp LIBRARIES millrace_queue_worker)
 

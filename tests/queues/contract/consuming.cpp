@@ -29,25 +29,6 @@ TEST_P(queue_contract, five_places_leave_95_of_100_messages_waiting) {
   EXPECT_EQ(a.finish().done, 100);
 }
 
-TEST_P(queue_contract, a_busy_worker_leaves_a_new_message_to_another_and_keeps_its_own) {
-  jobs->push("long");
-  gate busy;
-  running_consumer a(*jobs, places(1), [&](const message&) { busy.pass(); });
-  EXPECT_TRUE(busy.holds(1));
-  jobs->push("new");
-
-  journal seen;
-  const auto other = site.open();
-  running_consumer b(*other, places(2), seen.recorder());
-  EXPECT_TRUE(seen.reaches(1));
-  EXPECT_TRUE(shows({.ready = 0, .in_flight = 1}));
-  b.stop();
-  busy.open();
-  EXPECT_EQ(a.stop().done, 1);
-  EXPECT_THAT(seen.bodies(), ElementsAre("new"));
-  EXPECT_TRUE(shows(nothing));
-}
-
 TEST_P(queue_contract, a_pool_that_grows_is_filled) {
   push_numbered(*jobs, "job", 20);
   gate busy;

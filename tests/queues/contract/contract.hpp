@@ -40,6 +40,9 @@ struct queue_kind {
 ///
 /// It assumes nothing about where a message rejoins the queue, lets counts be unknown or lag, and
 /// lets a delay run over.
+///
+/// A queue that can't be opened twice, or by another process, links millrace_local_contract
+/// instead.
 class queue_contract : public testing::TestWithParam<queue_kind> {
  protected:
   void TearDown() override {

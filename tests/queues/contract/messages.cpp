@@ -117,19 +117,6 @@ TEST_P(queue_contract, a_batch_with_megabytes_of_headers_is_refused_whole) {
   EXPECT_THAT(seen.bodies(), ElementsAre("next"));
 }
 
-TEST_P(queue_contract, an_oversized_message_becomes_a_dead_letter_and_the_next_one_runs) {
-  const std::string large(5000, 'x');
-  jobs->push(large);
-  jobs->push("small");
-  journal seen;
-  const auto strict = site.open({.max_message_size = 1000});
-  EXPECT_EQ(drain(*strict, seen.recorder(), {}, places(1)).dead, 1);
-  EXPECT_THAT(seen.bodies(), ElementsAre("small"));
-  const dead_letter letter = dead_letters(*jobs).at(0);
-  EXPECT_THAT(letter.reason, HasSubstr("too large"));
-  EXPECT_TRUE(letter.content.body == large);
-}
-
 TEST_P(queue_contract, dead_letters_stay_when_listed_and_go_when_purged) {
   const auto bodies = push_numbered(*jobs, "job", 3);
   drain(*jobs, [](const message& next) { throw give_up(next.body); });

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <mutex>
+#include <stdexcept>
 #include <string>
 #include <thread>
 
@@ -38,9 +39,30 @@ void leave_child() {
   say("child " + std::to_string(child));
 }
 
-void work(const std::string& body, queue& source, const std::stop_token& released) {
+std::string time_now() {
+  return std::to_string(std::chrono::steady_clock::now().time_since_epoch() / 1ns);
+}
+
+void trace(const std::string& number, unsigned attempt) {
+  say("began " + number + ' ' + time_now());
+  std::this_thread::sleep_for(5ms);
+  const bool fails = attempt == 1 && std::stoul(number) % 7 == 0;
+  say((fails ? "failed " : "finished ") + number + ' ' + time_now());
+  if (fails) {
+    throw std::runtime_error("once more");
+  }
+}
+
+void work(const message& job, queue& source, const std::stop_token& released) {
+  const std::string& body = job.body;
   if (body.starts_with("quiet")) {
     return;
+  }
+  if (body.starts_with("stamp")) {
+    return say("at " + time_now());
+  }
+  if (body.starts_with("trace ")) {
+    return trace(body.substr(body.find(' ') + 1), job.attempt);
   }
   say("start " + body);
   if (body.starts_with("abort")) {
@@ -76,8 +98,8 @@ std::string peak_memory() {
 }  // namespace
 
 int worker_main(int argc, char** argv, const queue_opener& open) try {
-  if (argc != 6) {
-    throw std::invalid_argument("expected five arguments");
+  if (argc != 7) {
+    throw std::invalid_argument("expected six arguments");
   }
   const rlimit no_core{};
   ::setrlimit(RLIMIT_CORE, &no_core);
@@ -92,8 +114,9 @@ int worker_main(int argc, char** argv, const queue_opener& open) try {
   thread_pool pool({.max_threads = std::stoul(argv[2]), .queue_capacity = std::stoul(argv[3])});
   std::stop_source release;
   consumer worker(pool, *source,
-                  [&](const message& next) { work(next.body, *source, release.get_token()); },
+                  [&](const message& next) { work(next, *source, release.get_token()); },
                   {.max_attempts = static_cast<unsigned>(std::stoul(argv[4])),
+                   .backoff = std::chrono::milliseconds(std::stoi(argv[6])),
                    .grace = interval::forever(),
                    .until_empty = std::stoi(argv[5]) != 0});
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <sstream>
@@ -31,6 +32,7 @@ struct worker_settings {
   std::size_t queue_capacity = 0;
   unsigned max_attempts = 1000;
   bool until_empty = false;
+  std::chrono::milliseconds backoff{1000};
 };
 
 /// A run of worker_main, which lists the bodies that it understands.
@@ -42,7 +44,7 @@ class worker_process : public process {
   explicit worker_process(const queue_site& site, const worker_settings& settings = {})
       : process({site.worker, site.address, std::to_string(settings.threads),
                  std::to_string(settings.queue_capacity), std::to_string(settings.max_attempts),
-                 settings.until_empty ? "1" : "0"}) {}
+                 settings.until_empty ? "1" : "0", std::to_string(settings.backoff.count())}) {}
 
   /// The rest of each line that it has printed that begins with `word`.
   [[nodiscard]] std::vector<std::string> said(const std::string& word) const {
