@@ -8,6 +8,7 @@ if(MILLRACE_BUILD_QUEUES)
   endif()
   millrace_program(bench_consumer SOURCES consumer.cpp LIBRARIES millrace_queue_rig)
   target_include_directories(bench_consumer PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  millrace_program(bench_controls SOURCES controls.cpp LIBRARIES millrace_queue_rig)
 endif()
 
 if(MILLRACE_BUILD_CLI)

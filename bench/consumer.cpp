@@ -6,8 +6,6 @@
 
 #include <chrono>
 #include <ctime>
-#include <iostream>
-#include <map>
 #include <random>
 #include <string>
 #include <thread>
@@ -19,6 +17,7 @@
 #include "queues/rig/worker_process.hpp"
 #include "queues/sqlite/database.hpp"
 #include "support/figures.hpp"
+#include "support/parts.hpp"
 #include "support/scratch_directory.hpp"
 
 namespace millrace::bench {
@@ -30,14 +29,6 @@ using test::scratch_directory;
 
 constexpr int rounds = 5;
 constexpr test::worker_settings wide{.threads = 2, .queue_capacity = 254, .until_empty = true};
-
-void row(const std::string& measure, const std::string& result) {
-  std::cout << "| " << measure << " | " << result << " |\n" << std::flush;
-}
-
-std::string ratio(const figures& over, const figures& under) {
-  return rounded(over.median() / under.median());
-}
 
 void fill(const std::string& file, std::size_t count) {
   constexpr std::size_t batch = 10'000;
@@ -225,25 +216,12 @@ void waking() {
 }  // namespace
 }  // namespace millrace::bench
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) {
   using namespace millrace::bench;
-  const std::map<std::string, void (*)()> parts{{"rate", rate},
-                                                {"backlog", backlog},
-                                                {"sharing", sharing},
-                                                {"kills", kills},
-                                                {"waking", waking}};
-  std::vector<std::string> chosen(argv + 1, argv + argc);
-  if (chosen.empty()) {
-    chosen = {"rate", "backlog", "sharing", "kills", "waking"};
-  }
-  std::cout << "| Measure | Median (range) |\n|---|---|\n";
-  for (const std::string& name : chosen) {
-    if (!parts.contains(name)) {
-      throw std::invalid_argument("usage: bench_consumer [rate|backlog|sharing|kills|waking]...");
-    }
-    parts.at(name)();
-  }
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 2;
+  return run_parts({{"rate", rate},
+                    {"backlog", backlog},
+                    {"sharing", sharing},
+                    {"kills", kills},
+                    {"waking", waking}},
+                   {argv + 1, argv + argc});
 }
