@@ -60,8 +60,8 @@ struct consumer_options {
   interval grace = std::chrono::seconds(10);
   /// Whether run returns once nothing is ready, delayed or in flight.
   bool until_empty = false;
-  /// Told of each retry, dead letter and deferral, on the thread that called run. A deferral is a
-  /// give_back with a delay. If it throws, the consumer stops and run throws the same.
+  /// Told of each retry, dead letter and deferral, on the thread that called run. If it
+  /// throws, the consumer stops and run throws the same.
   std::function<void(const message&, const settlement&)> on_failure{};
   /// How often retry_after costs a message no attempt. From then on it is a failure like any other.
   unsigned max_deferrals = 100;

@@ -55,6 +55,7 @@ std::exception_ptr judge(held_message& held, Step step) {
     result.outcome = verdict::give_back;
   } catch (const retry_after& busy) {
     record_failure(result, verdict::give_back, busy.what());
+    result.deferred = true;
     result.delay = held.busy_for = std::clamp<std::chrono::nanoseconds>(
         busy.delay().length(), shortest_deferral, longest_deferral);
   } catch (const give_up& error) {

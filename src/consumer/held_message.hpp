@@ -52,13 +52,9 @@ using message_list = std::list<held_message>;
   return outcome == verdict::retry || outcome == verdict::dead_letter;
 }
 
-[[nodiscard]] inline bool is_deferral(const settlement& result) {
-  return result.outcome == verdict::give_back && result.delay != interval{};
-}
-
 /// Whether on_failure is told of it.
 [[nodiscard]] inline bool is_reported(const settlement& result) {
-  return is_failure(result.outcome) || is_deferral(result);
+  return is_failure(result.outcome) || result.deferred;
 }
 
 /// Replaces any verdict with a plain give_back. It leaves the receipt, which others may be reading.
@@ -66,6 +62,7 @@ inline void annul(settlement& result) noexcept {
   result.outcome = verdict::give_back;
   result.delay = {};
   result.reason.clear();
+  result.deferred = false;
 }
 
 [[nodiscard]] inline message_list::iterator find_loan(message_list& messages,

@@ -28,7 +28,8 @@ class retry_policy {
   /// Other verdicts stand.
   void apply(held_message& finished) const {
     settlement& result = finished.result;
-    if (is_deferral(result) && finished.deferrals >= max_deferrals_) {
+    if (result.deferred && finished.deferrals >= max_deferrals_) {
+      result.deferred = false;
       result.outcome = verdict::retry;
       result.reason.insert(
           0, "still busy at the limit of " + std::to_string(max_deferrals_) + " deferrals: ");

@@ -46,7 +46,7 @@ class settlement_batch {
           ++stats.dead;
           break;
         case verdict::give_back:
-          ++(is_deferral(each) ? stats.deferred : stats.given_back);
+          ++(each.deferred ? stats.deferred : stats.given_back);
           break;
       }
     }

@@ -167,7 +167,7 @@ class memory_queue final : public queue {
       if (now.cancelled.contains(result.receipt)) {
         return;
       }
-      if (now.defers && result.outcome == verdict::give_back && result.delay != interval{}) {
+      if (now.defers && result.deferred) {
         ++loan.deferrals;
       }
       if (result.outcome == verdict::retry) {

@@ -44,9 +44,10 @@ TEST(a_retry_policy, leaves_other_verdicts_alone) {
 }
 
 settlement after_deferrals(unsigned deferrals, unsigned attempt, interval asked) {
-  held_message held{.content = {.attempt = attempt},
-                    .result = {.outcome = verdict::give_back, .delay = asked, .reason = "429"},
-                    .deferrals = deferrals};
+  held_message held{
+      .content = {.attempt = attempt},
+      .result = {.outcome = verdict::give_back, .delay = asked, .reason = "429", .deferred = true},
+      .deferrals = deferrals};
   retry_policy({.max_attempts = 4, .backoff = 4s, .max_deferrals = 3}).apply(held);
   return held.result;
 }
@@ -61,6 +62,7 @@ TEST(a_retry_policy, makes_a_failure_of_a_deferral_at_the_limit_and_waits_the_lo
   const settlement result = after_deferrals(3, 1, 1h);
   EXPECT_EQ(result.outcome, verdict::retry);
   EXPECT_EQ(result.delay, interval(1h));
+  EXPECT_FALSE(result.deferred);
   EXPECT_EQ(result.reason, "still busy at the limit of 3 deferrals: 429");
   EXPECT_GE(after_deferrals(3, 1, 1ms).delay.length(), 4s);
   EXPECT_EQ(after_deferrals(3, 4, 1h).outcome, verdict::dead_letter);

@@ -103,7 +103,8 @@ class random_user {
       const auto outcome = below(3) == 0 ? verdict::acknowledge : static_cast<verdict>(below(4));
       const bool waits = outcome == verdict::retry || below(2) == 0;
       settled.push_back({self.held.back().receipt, outcome, waits ? interval(later) : interval(),
-                         "reason " + std::to_string(below(100))});
+                         "reason " + std::to_string(below(100)),
+                         waits && outcome == verdict::give_back});
       told_ << "settle " << self.held.back().content.id << " as " << static_cast<int>(outcome)
             << (waits ? " with a delay\n" : "\n");
       self.held.pop_back();

@@ -70,7 +70,7 @@ void message_table::settle(message_id id, const settlement& how) {
     return remove(entry);
   }
   leave_state(entry);
-  if (how.outcome == verdict::give_back && how.delay == interval()) {
+  if (how.outcome == verdict::give_back && !how.deferred) {
     return make_ready(entry);
   }
   entry.last_error = how.reason;

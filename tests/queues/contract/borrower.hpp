@@ -40,10 +40,13 @@ class borrower {
   /// The latest delivery of this body.
   [[nodiscard]] const delivery& operator[](const std::string& body) const { return seen_.at(body); }
 
+  /// A give_back with a delay is a deferral.
   void settle(const std::string& body, verdict outcome, interval delay = {},
               std::string reason = {}) {
-    EXPECT_THAT(exchange({{seen_.at(body).receipt, outcome, delay, std::move(reason)}}, 0),
-                testing::IsEmpty());
+    const bool deferred = outcome == verdict::give_back && delay != interval();
+    EXPECT_THAT(
+        exchange({{seen_.at(body).receipt, outcome, delay, std::move(reason), deferred}}, 0),
+        testing::IsEmpty());
   }
 
   void finish(const std::string& body) { settle(body, verdict::acknowledge); }
