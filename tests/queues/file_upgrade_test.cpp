@@ -27,7 +27,10 @@ class a_stored_queue_file : public a_queue_file {
                                path);
   }
 
-  std::string schema() const { return raw().bytes("SELECT group_concat(sql) FROM sqlite_schema"); }
+  std::string schema() const {
+    return raw().bytes(
+        "SELECT group_concat(sql) FROM (SELECT sql FROM sqlite_schema ORDER BY name)");
+  }
 
   static constexpr queue_counts in_format_1{.ready = 3, .in_flight = 0, .delayed = 1, .dead = 1};
 };
