@@ -12,24 +12,27 @@ include(${PROJECT_SOURCE_DIR}/cmake/utfcpp.cmake)
 
 # All but the subcommands, so that tests can reach the parts too.
 add_library(millrace_cli_parts STATIC
-  command_line/subcommands.cpp command_line/values.cpp
+  command_line/due_time.cpp command_line/operator_syntax.cpp command_line/push_syntax.cpp
+  command_line/subcommands.cpp command_line/values.cpp command_line/work_syntax.cpp
   io/console.cpp io/console_writer.cpp io/line_reader.cpp io/log.cpp io/signals.cpp
   io/system_calls.cpp io/write_queue.cpp
   jobs/daemon_output.cpp jobs/job_command.cpp jobs/job_output.cpp jobs/launcher.cpp
   jobs/orphan_killer.cpp jobs/process_executor.cpp jobs/process_finder.cpp jobs/reaper.cpp
   jobs/relay.cpp jobs/session.cpp jobs/session_table.cpp jobs/supervisor.cpp
-  json.cpp password.cpp progress.cpp queue_access.cpp queue_counter.cpp staged_stop.cpp text.cpp
-  work_log.cpp)
+  change_report.cpp json.cpp message_text.cpp password.cpp progress.cpp queue_access.cpp
+  staged_stop.cpp text.cpp work_log.cpp)
 target_include_directories(millrace_cli_parts PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(millrace_cli_parts SYSTEM PRIVATE ${MILLRACE_UTFCPP_INCLUDE_DIR})
 target_link_libraries(millrace_cli_parts
   PUBLIC millrace::queues fmt::fmt
   PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
 millrace_warnings(millrace_cli_parts)
+# It runs once, and <regex> is slow to build.
+set_source_files_properties(command_line/due_time.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 millrace_program(millrace_cli
   SOURCES main.cpp command_line/parser.cpp push.cpp work.cpp status.cpp dead.cpp demo.cpp
-          metrics.cpp
+          limits.cpp messages.cpp metrics.cpp
   LIBRARIES millrace_cli_parts CLI11::CLI11 PkgConfig::prometheus_pull)
 set_target_properties(millrace_cli PROPERTIES OUTPUT_NAME millrace)
 # Parsing happens once, and optimising CLI11 takes longer than compiling all the rest.

@@ -7,8 +7,10 @@
 
 #include <millrace/consumer.hpp>
 #include <millrace/queue.hpp>
+#include <millrace/queue_admin.hpp>
 
 #include "io/line_reader.hpp"
+#include "jobs/exit_statuses.hpp"
 #include "jobs/job_limits.hpp"
 #include "queue_access.hpp"
 
@@ -25,7 +27,7 @@ using own_arguments = std::span<char* const>;
 struct push_request {
   std::string file = "-";
   framing division = framing::lines;
-  header_map headers{};
+  message model{};  ///< The headers and controls of each message.
 };
 
 struct work_request {
@@ -33,19 +35,32 @@ struct work_request {
   std::size_t threads = available_cpus();  ///< The maximum.
   bool adaptive = false;
   std::size_t queue_capacity = 0;
+  rate_limit rate{};
   job_limits limits{};
+  exit_statuses statuses{};
   consumer_options consuming{};
   std::string metrics_address{};
 };
 
 enum class dead_format { text, json, bodies };
 
+using id_list = std::vector<std::string>;
+
 int push(const queue_access& access, const push_request& request);
 int work(const queue_access& access, const work_request& request, own_arguments arguments);
 int status(const queue_access& access, bool as_json);
 int list_dead(const queue_access& access, dead_format format);
-int retry_dead(const queue_access& access);
-int purge_dead(const queue_access& access);
+/// With no ids, these two take every dead letter.
+int retry_dead(const queue_access& access, const id_list& ids, bool as_json);
+int purge_dead(const queue_access& access, const id_list& ids, bool as_json);
+int list(const queue_access& access, const message_filter& filter, bool as_json);
+int show(const queue_access& access, const std::string& id, bool as_json);
+int cancel(const queue_access& access, const id_list& ids, bool as_json);
+int promote(const queue_access& access, const id_list& ids, bool as_json);
+/// Makes the change, if it has any, and shows the limits.
+int limit(const queue_access& access, const queue_limits& change, bool as_json);
+int pause(const queue_access& access, bool as_json);
+int resume(const queue_access& access, bool as_json);
 int demo(own_arguments arguments);
 
 }  // namespace millrace::cli

@@ -1,8 +1,10 @@
-#include <sstream>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include <millrace/detail/queue_counter.hpp>
+
+#include "change_report.hpp"
 #include "commands.hpp"
 #include "io/console.hpp"
 #include "io/log.hpp"
@@ -15,15 +17,23 @@ namespace {
 // After its first line, a reason is what the job last wrote to standard error.
 std::string for_people(const dead_letter& letter) {
   constexpr std::size_t most_of_a_body = 1024;
-  std::string text = fmt::format("message {}, after {}: {}\n", printable(letter.content.id),
-                                 counted(letter.content.attempt, "attempt"),
-                                 excerpt(letter.content.body, most_of_a_body));
-  std::istringstream reason(letter.reason);
-  std::string_view margin = "  ";
-  for (std::string line; std::getline(reason, line); margin = "  | ") {
-    text += fmt::format("{}{}\n", margin, printable(line));
+  return fmt::format("message {}, after {}: {}\n", printable(letter.content.id),
+                     counted(letter.content.attempt, "attempt"),
+                     excerpt(letter.content.body, most_of_a_body)) +
+         (letter.reason.empty() ? "" : "  " + first_line(letter.reason) + '\n') +
+         indented(later_lines(letter.reason), "  | ");
+}
+
+void warn_of_duplicates_left_dead(queue& source) {
+  std::uint64_t left = 0;
+  if (queue_admin* const admin = detail::admin_of(source)) {
+    admin->list({.state = message_state::dead},
+                [&](const message_info& each) { left += each.content.unique.empty() ? 0U : 1U; });
   }
-  return text;
+  if (left > 0) {
+    log::warn(counted(left, "dead letter") +
+              " left: one stays dead while an unfinished message has its unique value");
+  }
 }
 
 }  // namespace
@@ -49,13 +59,29 @@ int list_dead(const queue_access& access, dead_format format) {
   return exit_success;
 }
 
-int retry_dead(const queue_access& access) {
-  log::info(counted(access.open_existing()->retry_dead(), "dead letter") + " made ready again");
+int retry_dead(const queue_access& access, const id_list& ids, bool as_json) {
+  const change_report report{"retried", "dead letter", "made ready again", as_json};
+  if (ids.empty()) {
+    const std::unique_ptr<queue> source = access.open_existing();
+    report.give(source->retry_dead());
+    warn_of_duplicates_left_dead(*source);
+  } else {
+    access.require_admin();
+    access.open_existing()->admin().retry_dead(ids);
+    report.give(ids);
+  }
   return exit_success;
 }
 
-int purge_dead(const queue_access& access) {
-  log::info(counted(access.open_existing()->purge_dead(), "dead letter") + " deleted");
+int purge_dead(const queue_access& access, const id_list& ids, bool as_json) {
+  const change_report report{"purged", "dead letter", "deleted", as_json};
+  if (ids.empty()) {
+    report.give(access.open_existing()->purge_dead());
+  } else {
+    access.require_admin();
+    access.open_existing()->admin().purge_dead(ids);
+    report.give(ids);
+  }
   return exit_success;
 }
 

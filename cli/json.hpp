@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include <millrace/queue.hpp>
+#include <millrace/queue_admin.hpp>
 
 // Values as JSON, each on one line. Bytes that are not UTF-8 become U+FFFD.
 namespace millrace::cli {
@@ -13,7 +15,18 @@ namespace millrace::cli {
 
 [[nodiscard]] std::string json_text(const queue_counts& counts);
 
-/// A body that is not UTF-8 is also given exactly, as `body_hex`.
+/// It begins as that of its counts does.
+[[nodiscard]] std::string json_text(const queue_status& status);
+
+[[nodiscard]] std::string json_text(const queue_limits& limits);
+
+/// In these two, a body, key or unique value that is not UTF-8 is also given exactly, as
+/// `body_hex`, `key_hex` or `unique_hex`.
 [[nodiscard]] std::string json_text(const dead_letter& letter);
+[[nodiscard]] std::string json_text(const message_info& info);
+
+/// An object of one member.
+[[nodiscard]] std::string json_object(const char* name, std::uint64_t count);
+[[nodiscard]] std::string json_object(const char* name, bool value);
 
 }  // namespace millrace::cli

@@ -20,13 +20,27 @@ int carry_out(const invocation& asked, own_arguments arguments) {
     case action::work:
       return work(asked.access, asked.working, arguments);
     case action::status:
-      return status(asked.access, asked.status_as_json);
+      return status(asked.access, asked.as_json);
     case action::list_dead:
       return list_dead(asked.access, asked.listing);
     case action::retry_dead:
-      return retry_dead(asked.access);
+      return retry_dead(asked.access, asked.ids, asked.as_json);
     case action::purge_dead:
-      return purge_dead(asked.access);
+      return purge_dead(asked.access, asked.ids, asked.as_json);
+    case action::list:
+      return list(asked.access, asked.filter, asked.as_json);
+    case action::show:
+      return show(asked.access, asked.ids.at(0), asked.as_json);
+    case action::cancel:
+      return cancel(asked.access, asked.ids, asked.as_json);
+    case action::promote:
+      return promote(asked.access, asked.ids, asked.as_json);
+    case action::limit:
+      return limit(asked.access, asked.limits, asked.as_json);
+    case action::pause:
+      return pause(asked.access, asked.as_json);
+    case action::resume:
+      return resume(asked.access, asked.as_json);
     case action::demo:
       return demo(arguments);
     case action::print_text:

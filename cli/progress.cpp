@@ -9,6 +9,7 @@
 #include "io/log.hpp"
 #include "io/waiting.hpp"
 #include "text.hpp"
+#include "work_log.hpp"
 
 namespace millrace::cli {
 
@@ -40,10 +41,10 @@ std::string progress_meter::line(const consumer_stats& stats, std::optional<std:
   if (stats.retried > 0) {
     text += fmt::format(", {} retried", stats.retried);
   }
-  return text;
+  return text + rare_outcomes_text(stats);
 }
 
-progress_reporter::progress_reporter(const consumer& worker, queue_counter& counter,
+progress_reporter::progress_reporter(const consumer& worker, detail::queue_counter& counter,
                                      console_writer& console)
     : worker_(worker),
       counter_(counter),
@@ -54,17 +55,26 @@ void progress_reporter::run(const std::stop_token& stop) {
   const std::chrono::milliseconds period = has_live_line() ? 500ms : 10s;
   progress_meter meter(progress_meter::clock::now());
   std::uint64_t last_ended = 0;
+  // A worker that starts on a paused queue should not seem to hang for a whole period.
+  if (!has_live_line() && counter_.has_admin() && sleep_unless_stopped(stop, 500ms)) {
+    recount(stop);
+  }
   while (sleep_unless_stopped(stop, period)) {
     const consumer_stats stats = worker_.stats();
-    const std::uint64_t ended = stats.done + stats.retried + stats.dead;
+    const std::uint64_t ended =
+        stats.done + stats.retried + stats.dead + stats.deferred + stats.cancelled;
     if (!has_live_line() && std::exchange(last_ended, ended) == ended) {
+      if (counter_.has_admin()) {
+        recount(stop);
+      }
       continue;
     }
     recount(stop);
     if (stop.stop_requested()) {
       break;
     }
-    const std::string line = meter.line(stats, waiting_, progress_meter::clock::now());
+    const std::string line =
+        meter.line(stats, waiting_, progress_meter::clock::now()) + (paused_ ? ", paused" : "");
     if (has_live_line()) {
       console_.set_live_line(line);
     } else {
@@ -81,8 +91,14 @@ void progress_reporter::recount(const std::stop_token& stop) {
     return;
   }
   waiting_.reset();
-  if (const queue_counts counts = counter_.count(interval::forever(), stop); counts.ready) {
-    waiting_ = *counts.ready + counts.delayed.value_or(0);
+  const detail::queue_reading now = counter_.read(interval::forever(), stop);
+  if (now.counts.ready) {
+    waiting_ = *now.counts.ready + now.counts.delayed.value_or(0);
+  }
+  if (now.paused && *now.paused != paused_) {
+    paused_ = *now.paused;
+    log::info(paused_ ? "the queue is paused: no job starts until millrace resume"
+                      : "the queue has been resumed");
   }
   next_count_ = start + 50 * (progress_meter::clock::now() - start);
 }

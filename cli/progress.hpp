@@ -9,9 +9,9 @@
 #include <thread>
 
 #include <millrace/consumer.hpp>
+#include <millrace/detail/queue_counter.hpp>
 
 #include "io/console_writer.hpp"
-#include "queue_counter.hpp"
 
 namespace millrace::cli {
 
@@ -38,21 +38,24 @@ class progress_meter {
 };
 
 /// While it lives, shows a worker's progress: as a live line on a terminal, and otherwise as a log
-/// line every ten seconds in which a job ended. What it is given must outlive it.
+/// line every ten seconds in which a job ended. It logs when it finds the queue paused or resumed.
+/// What it is given must outlive it.
 ///
 /// Thread safety: it has no members to call.
 class progress_reporter {
  public:
-  progress_reporter(const consumer& worker, queue_counter& counter, console_writer& console);
+  progress_reporter(const consumer& worker, detail::queue_counter& counter,
+                    console_writer& console);
 
  private:
   void run(const std::stop_token& stop);
   void recount(const std::stop_token& stop);
 
   const consumer& worker_;
-  queue_counter& counter_;
+  detail::queue_counter& counter_;
   console_writer& console_;
   std::optional<std::uint64_t> waiting_;
+  bool paused_ = false;
   progress_meter::clock::time_point next_count_;
   std::jthread thread_;
 };

@@ -1,6 +1,8 @@
 #include <chrono>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
+#include <utility>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -24,9 +26,9 @@ constexpr std::size_t batch_messages = 8192;
 constexpr std::size_t batch_bytes = std::size_t{1} << 20U;
 constexpr std::chrono::milliseconds batch_age{20};
 
-std::size_t bytes_of(const header_map& headers) {
-  std::size_t bytes = 0;
-  for (const auto& [name, value] : headers) {
+std::size_t bytes_of(const message& model) {
+  std::size_t bytes = model.key.size() + model.unique.size();
+  for (const auto& [name, value] : model.headers) {
     bytes += sizeof(header_map::value_type) + name.size() + value.size();
   }
   return bytes;
@@ -41,14 +43,14 @@ class batcher {
       : queue_(target),
         is_broker_(access.is_broker()),
         request_(request),
-        header_bytes_(bytes_of(request.headers)) {}
+        model_bytes_(bytes_of(request.model)) {}
 
   void add(std::string_view body, std::uint64_t line) {
     if (batch_.empty()) {
       due_ = clock::now() + batch_age;
     }
-    batch_.push_back({.body = std::string(body), .headers = request_.headers});
-    bytes_ += body.size() + header_bytes_;
+    batch_.emplace_back(request_.model).body = body;
+    bytes_ += body.size() + model_bytes_;
     last_line_ = line;
     if (batch_.size() == batch_messages || bytes_ >= batch_bytes) {
       flush();
@@ -70,19 +72,32 @@ class batcher {
     }
     const std::scoped_lock lock(mutex_);
     in_doubt_ = is_broker_ ? batch_.size() : 0;
-    queue_.push_all(batch_);
+    try {
+      const std::size_t added = queue_.push_controlled(batch_);
+      pushed_ += added;
+      duplicates_ += batch_.size() - added;
+    } catch (const unsupported_control&) {
+      in_doubt_ = 0;
+      throw;
+    }
     in_doubt_ = 0;
-    pushed_ += batch_.size();
     pushed_through_line_ = last_line_;
     batch_.clear();
     bytes_ = 0;
   }
 
-  [[nodiscard]] std::uint64_t pushed() const { return pushed_; }
+  [[nodiscard]] std::string totals() const {
+    std::string text = "pushed " + counted(pushed_, "message");
+    if (duplicates_ > 0) {
+      text += fmt::format("; left out {}, as an unfinished message has the same unique value",
+                          counted(duplicates_, "duplicate"));
+    }
+    return text;
+  }
 
   /// Where a push that ends now leaves the user.
   [[nodiscard]] std::string progress() const {
-    std::string text = fmt::format("pushed {}", counted(pushed_, "message"));
+    std::string text = totals();
     if (pushed_ > 0) {
       text += fmt::format(", through {} {}", unit_of(request_.division), pushed_through_line_);
     }
@@ -110,7 +125,7 @@ class batcher {
   queue& queue_;
   bool is_broker_;
   const push_request& request_;
-  std::size_t header_bytes_;  // Each message has its own copy.
+  std::size_t model_bytes_;  // Each message has its own copy.
   std::vector<message> batch_;
   std::size_t bytes_ = 0;
   std::uint64_t last_line_ = 0;
@@ -118,6 +133,7 @@ class batcher {
 
   std::mutex mutex_;  // Held to commit, and to change the rest.
   std::uint64_t pushed_ = 0;
+  std::uint64_t duplicates_ = 0;
   std::uint64_t pushed_through_line_ = 0;
   std::size_t in_doubt_ = 0;
 };
@@ -130,8 +146,13 @@ descriptor open_input(const std::string& file, const std::string& failure) {
   return input;
 }
 
-void transfer(int input, const std::string& failure, line_reader& reader, batcher& batches) {
-  std::vector<char> buffer(std::size_t{64} << 10U);
+constexpr std::size_t read_size = std::size_t{64} << 10U;
+
+void transfer(int input, const std::string& failure, framing division, std::size_t limit,
+              batcher& batches) {
+  line_reader reader(division, limit,
+                     [&](std::string_view body, std::uint64_t line) { batches.add(body, line); });
+  std::vector<char> buffer(read_size);
   try {
     for (std::string_view piece; !(piece = read_some(input, buffer, failure)).empty();) {
       reader.feed(piece);
@@ -148,9 +169,35 @@ void transfer(int input, const std::string& failure, line_reader& reader, batche
   batches.flush();
 }
 
+// Messages with one unique value would all be duplicates of the first. So nothing is pushed until
+// the input has ended without a second.
+void transfer_one(int input, const std::string& failure, framing division, std::size_t limit,
+                  batcher& batches) {
+  std::optional<std::pair<std::string, std::uint64_t>> only;
+  line_reader reader(division, limit, [&](std::string_view body, std::uint64_t line) {
+    if (only) {
+      throw std::runtime_error(fmt::format(
+          "--unique: it names one message, and {} {} is a second, which would be dropped as a "
+          "duplicate; push each with a value of its own, or all as one message with --whole",
+          unit_of(division), line));
+    }
+    only.emplace(body, line);
+  });
+  std::vector<char> buffer(read_size);
+  for (std::string_view piece; !(piece = read_some(input, buffer, failure)).empty();) {
+    reader.feed(piece);
+  }
+  reader.finish();
+  if (only) {
+    batches.add(only->first, only->second);
+    batches.flush();
+  }
+}
+
 }  // namespace
 
 int push(const queue_access& access, const push_request& request) {
+  access.require_controls_of(request.model);
   const std::string failure =
       "can't read " + (request.file == "-" ? "standard input" : request.file);
   const descriptor input = open_input(request.file, failure);
@@ -168,14 +215,13 @@ int push(const queue_access& access, const push_request& request) {
   if (::isatty(input.get()) == 1) {
     log::info("reading messages from the terminal; end with Ctrl-D");
   }
-  line_reader reader(request.division, access.options.max_message_size,
-                     [&](std::string_view body, std::uint64_t line) { batches.add(body, line); });
+  const auto move_input = request.model.unique.empty() ? transfer : transfer_one;
   try {
-    transfer(input.get(), failure, reader, batches);
+    move_input(input.get(), failure, request.division, access.options.max_message_size, batches);
   } catch (const std::exception& error) {
     throw std::runtime_error(fmt::format("{}; {}", error.what(), batches.progress()));
   }
-  log::info("pushed " + counted(batches.pushed(), "message"));
+  log::info(batches.totals());
   return exit_success;
 }
 

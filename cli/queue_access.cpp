@@ -1,9 +1,11 @@
 #include "queue_access.hpp"
 
 #include <cstdlib>
+#include <optional>
 
 #include "io/log.hpp"
 #include "password.hpp"
+#include "queues/controls.hpp"
 #include "queues/not_found.hpp"
 #include "queues/scheme.hpp"
 
@@ -19,6 +21,22 @@ queue_options complete_options(const queue_access& access) {
     complete.password = password;
   }
   return complete;
+}
+
+struct broker_kind {
+  std::string_view name;
+  detail::control_set controls;
+};
+
+std::optional<broker_kind> broker_at(const std::string& address) {
+  const std::string scheme = detail::scheme_of(address);
+  if (scheme == "stomp" || scheme == "stomp+ssl") {
+    return broker_kind{"ActiveMQ", {.key = true, .priority = true, .delay = true}};
+  }
+  if (scheme == "amqp" || scheme == "amqps") {
+    return broker_kind{"RabbitMQ", {.priority = true, .delay = true}};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -49,6 +67,18 @@ std::unique_ptr<queue> queue_access::open_existing() const {
   queue_access existing = *this;
   existing.options.create = false;
   return existing.open();
+}
+
+void queue_access::require_controls_of(const message& model) const {
+  if (const auto broker = broker_at(address)) {
+    detail::require_controls({&model, 1}, broker->controls, broker->name);
+  }
+}
+
+void queue_access::require_admin() const {
+  if (const auto broker = broker_at(address)) {
+    throw detail::no_admin(broker->name);
+  }
 }
 
 }  // namespace millrace::cli

@@ -23,6 +23,11 @@ struct queue_access {
 
   /// As open, for a subcommand that has no business creating a queue.
   [[nodiscard]] std::unique_ptr<queue> open_existing() const;
+
+  /// These throw unsupported_control for what this kind of queue never has. They need no
+  /// connection, so a refusal creates nothing and waits for nothing.
+  void require_controls_of(const message& model) const;
+  void require_admin() const;
 };
 
 }  // namespace millrace::cli

@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <cmath>
+#include <utility>
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include "json.hpp"
@@ -33,6 +35,47 @@ std::string rate_text(double per_second) {
   return fmt::format("{:.{}f}/{}", shown, shown > 0 && shown < 10 ? 1 : 0, slow ? "min" : "s");
 }
 
+std::string rate_text(const rate_limit& limit) {
+  using namespace std::chrono_literals;
+  if (!limit.starts) {
+    return "none";
+  }
+  const std::chrono::nanoseconds per = limit.per.length();
+  const std::pair<std::chrono::nanoseconds, const char*> units[] = {
+      {24h, "d"}, {1h, "h"}, {1min, "min"}, {1s, "s"}, {1ms, "ms"}};
+  for (const auto& [unit, name] : units) {
+    if (per % unit == 0ns) {
+      return fmt::format("{}/{}{}", *limit.starts, per == unit ? "" : std::to_string(per / unit),
+                         name);
+    }
+  }
+  return fmt::format("{}/{}s", *limit.starts, std::chrono::duration<double>(per).count());
+}
+
+std::string limits_text(const queue_limits& limits) {
+  const bool bursts = limits.rate.starts && limits.rate.burst > 1;
+  return fmt::format("rate {}{}, concurrency {}", rate_text(limits.rate),
+                     bursts ? fmt::format(" in bursts of {}", limits.rate.burst) : "",
+                     limits.concurrency ? std::to_string(*limits.concurrency) : "none");
+}
+
+std::string time_text(std::chrono::system_clock::time_point time) {
+  return fmt::format("{:%FT%T%z} ({})", fmt::localtime(std::chrono::system_clock::to_time_t(time)),
+                     relative_time_text(time));
+}
+
+std::string relative_time_text(std::chrono::system_clock::time_point time) {
+  // In floating point, since a time in a file may be as far off as the clock's type allows.
+  using seconds = std::chrono::duration<double>;
+  const seconds ahead = seconds(time.time_since_epoch()) -
+                        seconds(std::chrono::system_clock::now().time_since_epoch());
+  return ahead.count() > 0 ? "in " + duration_text(ahead) : duration_text(-ahead) + " ago";
+}
+
+std::string row(std::string_view name, std::string_view value) {
+  return fmt::format("{:<10} {}\n", name, value);
+}
+
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -48,6 +91,23 @@ std::string printable(std::string_view bytes) {
     text += quoted[i];
   }
   return text;
+}
+
+std::string first_line(std::string_view text) {
+  return printable(text.substr(0, text.find('\n')));
+}
+
+std::string_view later_lines(std::string_view text) {
+  const std::size_t end = text.find('\n');
+  return end == std::string_view::npos ? std::string_view() : text.substr(end + 1);
+}
+
+std::string indented(std::string_view text, std::string_view margin) {
+  std::string lines;
+  for (; !text.empty(); text = later_lines(text)) {
+    lines += fmt::format("{}{}\n", margin, first_line(text));
+  }
+  return lines;
 }
 
 std::string excerpt(std::string_view body, std::size_t most) {

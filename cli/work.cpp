@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <millrace/adaptive_threads.hpp>
+#include <millrace/detail/queue_counter.hpp>
 #include <millrace/diagnosis.hpp>
 
 #include "commands.hpp"
@@ -19,7 +20,6 @@
 #include "metrics.hpp"
 #include "password.hpp"
 #include "progress.hpp"
-#include "queue_counter.hpp"
 #include "staged_stop.hpp"
 #include "text.hpp"
 #include "work_log.hpp"
@@ -32,8 +32,16 @@ using clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds time_for_the_last_count{750};
 
 consumer_options with_failure_log(consumer_options options) {
-  options.on_failure = log_failure;
+  options.on_failure = failure_log();
   return options;
+}
+
+bool is_cancelled(queue& source, const message& job) {
+  try {
+    return source.admin().show(job.id).cancelled;
+  } catch (const queue_error&) {
+    return false;  // It can't cancel, or it has failed, which the consumer reports.
+  }
 }
 
 /// One run of `work`.
@@ -67,7 +75,26 @@ class work_run {
 
  private:
   std::unique_ptr<job_executor> make_executor() {
-    return std::make_unique<process_executor>(command_, launcher_, console_, request_.limits);
+    return std::make_unique<process_executor>(command_, launcher_, console_, request_.limits,
+                                              request_.statuses);
+  }
+
+  void handle(job_executor& executor, const message& job, const std::stop_token& stop) {
+    try {
+      executor.execute(job, stop);
+    } catch (...) {
+      log_if_cancelled(job, stop);
+      throw;
+    }
+    log_if_cancelled(job, stop);
+  }
+
+  // A worker that fails interrupts its jobs too, so only the queue knows. It is not asked during a
+  // stop, which nothing may delay.
+  void log_if_cancelled(const message& job, const std::stop_token& stop) {
+    if (stop.stop_requested() && !stop_.has_begun() && is_cancelled(*source_, job)) {
+      log_cancellation(job);
+    }
   }
 
   consumer_stats consume() {
@@ -75,7 +102,8 @@ class work_run {
     thread_pool pool({.name = "job",
                       .core_threads = 1,
                       .max_threads = request_.threads,
-                      .queue_capacity = request_.queue_capacity});
+                      .queue_capacity = request_.queue_capacity,
+                      .rate = request_.rate});
     std::optional<adaptive_threads> adaptive;
     if (request_.adaptive) {
       adaptive.emplace(pool);
@@ -84,16 +112,17 @@ class work_run {
                                       .outside_cpu_time = [&] { return executor->cpu_time(); }});
     consumer worker(
         pool, *source_,
-        [&](const message& job, const std::stop_token& stop) { executor->execute(job, stop); },
+        [&](const message& job, const std::stop_token& stop) { handle(*executor, job, stop); },
         with_failure_log(request_.consuming));
     const std::stop_callback on_second_signal(stop_.immediate(), [&] { worker.stop_now(); });
     std::optional<metrics_server> metrics;
     if (!request_.metrics_address.empty()) {
-      metrics.emplace(request_.metrics_address, pool, worker);
+      metrics.emplace(request_.metrics_address, pool, worker, counter_);
     }
 
-    log::info(fmt::format("working on {} with up to {} at once", queue_name_,
-                          counted(request_.threads, "job")));
+    log::info(fmt::format("working on {} with up to {} at once{}", queue_name_,
+                          counted(request_.threads, "job"),
+                          request_.rate.starts ? ", at " + rate_text(request_.rate) : ""));
     const auto start = clock::now();
     try {
       std::optional<progress_reporter> progress;
@@ -122,7 +151,7 @@ class work_run {
     // A stop exits 0, so under --quiet nothing else would show that a batch is unfinished.
     if (stop_.has_begun() && (request_.consuming.until_empty || !log::is_quiet())) {
       const auto say = request_.consuming.until_empty ? log::warn : log::info;
-      say("stopped; " + remaining_text(counter_.count(time_for_the_last_count)));
+      say("stopped; " + remaining_text(counter_.read(time_for_the_last_count).counts));
     }
     if (stats.dead == 0) {
       return exit_success;
@@ -138,7 +167,7 @@ class work_run {
   launcher launcher_;  // Before signals_, which starts the first thread.
   signal_watcher signals_;
   std::unique_ptr<queue> source_;
-  queue_counter counter_{*source_};
+  detail::queue_counter counter_{*source_};
   console_writer console_;
   staged_stop stop_;
 };

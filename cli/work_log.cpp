@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -9,14 +10,22 @@
 #include "text.hpp"
 
 namespace millrace::cli {
+namespace {
 
-void log_failure(const message& job, const settlement& end) {
+std::string name_of(const message& job) {
   constexpr std::size_t most_of_a_body = 80;
-  // The rest of the reason is the job's standard error, which has been shown already.
-  const std::string cause = printable(end.reason.substr(0, end.reason.find('\n')));
+  return fmt::format("message {} ({})", printable(job.id), excerpt(job.body, most_of_a_body));
+}
+
+}  // namespace
+
+// Only a reason's first line is logged. The rest is the job's standard error, which has been shown.
+void failure_log::operator()(const message& job, const settlement& end) {
+  if (end.outcome == verdict::give_back) {
+    return log_deferral(job, end);
+  }
   const std::string what =
-      fmt::format("message {} ({}) failed on attempt {}: {}", printable(job.id),
-                  excerpt(job.body, most_of_a_body), job.attempt, cause);
+      fmt::format("{} failed on attempt {}: {}", name_of(job), job.attempt, first_line(end.reason));
   if (end.outcome == verdict::retry) {
     log::warn(fmt::format("{}; next attempt in {}", what, duration_text(end.delay)));
   } else {
@@ -24,10 +33,35 @@ void log_failure(const message& job, const settlement& end) {
   }
 }
 
+void failure_log::log_deferral(const message& job, const settlement& end) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < quiet_until_) {
+    ++unlogged_;
+    return;
+  }
+  quiet_until_ = now + std::chrono::seconds(10);
+  const std::uint64_t others = std::exchange(unlogged_, 0);
+  log::warn(fmt::format("{} is deferred for {}, as the downstream is busy: {}{}", name_of(job),
+                        duration_text(end.delay), first_line(end.reason),
+                        others == 0 ? ""
+                                    : fmt::format("; {} since the last such line",
+                                                  counted(others, "other deferral"))));
+}
+
+void log_cancellation(const message& job) {
+  log::info(name_of(job) + " was cancelled, and its job has ended");
+}
+
+std::string rare_outcomes_text(const consumer_stats& stats) {
+  return (stats.deferred > 0 ? fmt::format(", {} deferred", stats.deferred) : "") +
+         (stats.cancelled > 0 ? fmt::format(", {} cancelled", stats.cancelled) : "");
+}
+
 void log_totals(const consumer_stats& stats, std::chrono::duration<double> elapsed,
                 const load_monitor& monitor) {
-  log::info(fmt::format("{} done, {} retried, {} dead, {} given back in {} ({})", stats.done,
-                        stats.retried, stats.dead, stats.given_back, duration_text(elapsed),
+  log::info(fmt::format("{} done, {} retried, {} dead, {} given back{} in {} ({})", stats.done,
+                        stats.retried, stats.dead, stats.given_back, rare_outcomes_text(stats),
+                        duration_text(elapsed),
                         rate_text(static_cast<double>(stats.done) / elapsed.count())));
   if (stats.done + stats.retried + stats.dead > 0) {
     log::info(monitor.diagnose().sentence);

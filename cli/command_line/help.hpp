@@ -26,22 +26,27 @@ For more, see millrace SUBCOMMAND --help, or man millrace.)"};
 inline constexpr command_text push{
     .summary = "Add one message a line",
     .notes = R"(Line endings, byte order marks and blank lines are dropped. If a push fails
-midway, it says how far it got.)",
-    .details = R"(That is how many messages went in, and through which line. An interrupted push
+midway, it says how far it got. TIME is like 30s, 10m, 2h or 7d. DATE is like
+2030-03-01, 2030-03-01T09:30 or 2030-03-01T09:30Z; without a zone it is local.
+A queue that can't honour an option refuses it, and nothing is pushed.)",
+    .details =
+        R"(How far a push got is how many messages went in, and through which line. An interrupted push
 says the same.
 
 The byte order marks that are dropped are UTF-8's. Input in UTF-16 is refused.)",
     .examples = R"(  millrace push jobs.db urls.txt
   find . -name '*.jpg' -print0 | millrace push jobs.db --null
-  millrace push jobs.db order.json --whole --header kind=order)"};
+  millrace push jobs.db order.json --whole --header kind=order
+  echo 17 | millrace push jobs.db --key acme --delay 10m --unique invoice-17)"};
 
 inline constexpr command_text work{
     .summary = "Run a command once for each message",
     .notes = R"(COMMAND runs without a shell. It gets the body on standard input and in place of
-each {}, and MILLRACE_MESSAGE_ID and MILLRACE_ATTEMPT in its environment. Exit
-status 0 acknowledges; any other is retried, and in the end makes a dead letter.
+each {}, and MILLRACE_MESSAGE_ID, MILLRACE_ATTEMPT and MILLRACE_KEY in its
+environment. Exit status 0 acknowledges; any other is retried, and in the end
+makes a dead letter, unless it is in --give-up-on or --busy-on.
 What a job leaves running is ended after --linger, unless it has called setsid.
-TIME is like 250ms, 30s, 5m or 2h.
+TIME is like 250ms, 30s, 5m or 2h. RATE is like 50/s, 100/min or 10/5s.
 
 Ctrl-C or SIGTERM lets running jobs finish; a second ends them and gives their
 messages back. work exits 0, or 1 if it made dead letters, or 2 for an error.)",
@@ -53,29 +58,82 @@ dies, a second process named orphan-killer kills them. A daemon that calls
 setsid(2) is left alone. A job that dies by a signal is retried like any other.)",
     .examples = R"(  millrace work jobs.db --until-empty -- gzip {}
   millrace work jobs.db --threads auto --timeout 30s -- curl -fsSO {}
+  millrace work jobs.db --rate 50/s --give-up-on 65,66 --busy-on 75 -- ./send
   millrace work jobs.db -- sh -c 'wc -l < "$1" > "$1.count"' sh {})"};
 
 inline constexpr command_text status{
-    .summary = "Count the messages",
+    .summary = "Count the messages; show limits and workers",
     .notes = R"(A count that a broker can't give is "unknown", or null in JSON.)",
-    .details = "The counts are of those that are ready, in flight, delayed and dead.",
+    .details = R"(The counts are of those that are ready, in flight, delayed and dead. A file also
+gives the age of the oldest ready message, whether it is paused, its limits and
+its live workers.)",
     .examples = R"(  millrace status jobs.db
   millrace status jobs.db --json | jq .ready)"};
+
+inline constexpr command_text list{
+    .summary = "Show the messages, one a line",
+    .notes = R"(They come in the order pushed. A line has the id, the state, the attempt, the
+start of the body, and where the message runs or what it waits for. It needs a
+queue file.)",
+    .examples = R"(  millrace list jobs.db --state in_flight
+  millrace list jobs.db --key acme --json | jq -r '.[].id')"};
+
+inline constexpr command_text show{
+    .summary = "Show all that is known of one message",
+    .notes = R"(For a running message, that includes its start, host and process; for a retried
+one, its last error and next time. It needs a queue file.)",
+    .examples = "  millrace show jobs.db 17"};
+
+inline constexpr command_text cancel{
+    .summary = "Remove messages, and end their running jobs",
+    .notes = R"(A running job gets SIGTERM, and SIGKILL after its worker's --kill-after. If any
+ID is unknown or a dead letter, nothing is changed. It needs a queue file.)",
+    .examples = "  millrace cancel jobs.db 17 18"};
+
+inline constexpr command_text promote{
+    .summary = "Make delayed messages ready now",
+    .notes = R"(If any ID is unknown, in flight or a dead letter, nothing is changed. It needs a
+queue file.)",
+    .examples = "  millrace promote jobs.db 17"};
+
+inline constexpr command_text limit{
+    .summary = "Set or show the limits that all workers share",
+    .notes = R"(A change is in force within a second, and stays until it is changed again. RATE
+is like 50/s, 100/min or 10/5s. It needs a queue file. Setting a limit creates
+one that does not exist, with a warning.)",
+    .examples = R"(  millrace limit jobs.db --rate 50/s --concurrency 8
+  millrace limit jobs.db --rate none
+  millrace limit jobs.db)"};
+
+inline constexpr command_text pause{
+    .summary = "Let no job start, in any worker",
+    .notes = R"(It is in force within a second. Running jobs finish, and pushes go on. It needs a
+queue file, and creates one that does not exist, with a warning.)",
+    .examples = "  millrace pause jobs.db"};
+
+inline constexpr command_text resume{.summary = "Undo a pause",
+                                     .examples = "  millrace resume jobs.db"};
 
 inline constexpr command_text dead{
     .summary = "List, retry or purge the dead letters",
     .examples = R"(  millrace dead list jobs.db
   millrace dead list jobs.db --json | jq -r '.[].reason'
-  millrace dead retry jobs.db)",
+  millrace dead retry jobs.db
+  millrace dead purge jobs.db 17 18)",
 };
 
 inline constexpr command_text dead_list{
     .summary = "Show each, with its reason",
     .details = "The reason has the job's exit status and the end of its standard error."};
 
-inline constexpr command_text dead_retry{.summary = "Make them all ready again"};
+inline constexpr command_text dead_retry{
+    .summary = "Make them ready again: all, or those named",
+    .notes = R"(One stays dead while an unfinished message has its unique value. If any ID can't
+be retried, none is. An ID needs a queue file.)"};
 
-inline constexpr command_text dead_purge{.summary = "Delete them all"};
+inline constexpr command_text dead_purge{
+    .summary = "Delete them: all, or those named",
+    .notes = "If any ID is not a dead letter, none is deleted. An ID needs a queue file."};
 
 inline constexpr command_text demo{
     .summary = "Kill a worker, and count what was lost",

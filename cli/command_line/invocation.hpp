@@ -9,7 +9,23 @@
 
 namespace millrace::cli {
 
-enum class action { print_text, push, work, status, list_dead, retry_dead, purge_dead, demo };
+enum class action {
+  print_text,
+  push,
+  work,
+  status,
+  list_dead,
+  retry_dead,
+  purge_dead,
+  list,
+  show,
+  cancel,
+  promote,
+  limit,
+  pause,
+  resume,
+  demo
+};
 
 /// Everything that the arguments can ask for.
 struct invocation {
@@ -20,7 +36,10 @@ struct invocation {
   push_request pushing{};
   work_request working{};
   std::optional<std::size_t> max_threads{};
-  bool status_as_json = false;
+  bool as_json = false;
+  id_list ids{};
+  message_filter filter{};
+  queue_limits limits{};
   dead_format listing = dead_format::text;
 };
 

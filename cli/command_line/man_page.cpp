@@ -30,7 +30,8 @@ std::string escaped(std::string_view line) {
 /// As escaped, with options in bold and the names of values in italics.
 std::string highlighted(std::string_view line) {
   static const std::regex option_name(R"(\\-\\-[a-z]+(\\-[a-z]+)*)");
-  static const std::regex value_name(R"(\b(ARG|COMMAND|FILE|OPTION|QUEUE|SIZE|TIME)\b)");
+  static const std::regex value_name(
+      R"(\b(ARG|COMMAND|DATE|FILE|ID|OPTION|QUEUE|RATE|SIZE|TIME)\b)");
   return std::regex_replace(std::regex_replace(escaped(line), value_name, R"(\fI$&\fR)"),
                             option_name, R"(\fB$&\fR)");
 }
@@ -76,7 +77,8 @@ std::string positionals(const std::vector<option>& options) {
   std::string usage;
   for (const option& each : options) {
     if (each.is_positional()) {
-      usage += each.required ? " " + each.name : " [" + each.name + "]";
+      const std::string name = each.name + (each.repeatable ? "..." : "");
+      usage += each.required ? " " + name : " [" + name + "]";
     }
   }
   return usage;

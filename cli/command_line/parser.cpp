@@ -29,6 +29,9 @@ CLI::Option& add_by_kind(CLI::App& app, const option& wanted) {
       wanted.repeatable
           ? app.add_option(names)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->each(set)
           : app.add_option_function<std::string>(names, set);
+  if (wanted.repeatable && wanted.is_positional()) {
+    added->expected(1, -1)->allow_extra_args();
+  }
   return *added->type_name(wanted.value);
 }
 
@@ -54,10 +57,24 @@ std::string footer_of(const command_text& text) {
                      text.examples);
 }
 
+// CLI11 reads a word in brackets as a list. "[]" would pass for no ID, and so for every one.
+void refuse_empty_lists(const CLI::App& app) {
+  for (const CLI::Option* given : app.parse_order()) {
+    if (given->count() == 0) {
+      throw usage_error(given->get_name() + ": the list is empty");
+    }
+  }
+}
+
 /// `app` refers to `wanted` and `common` from then on.
 void configure(CLI::App& app, const command& wanted, const std::vector<option>& common) {
   app.description(std::string(wanted.text.summary))->footer(footer_of(wanted.text));
-  app.callback(wanted.finish);
+  app.callback([&app, &wanted] {
+    refuse_empty_lists(app);
+    if (wanted.finish) {
+      wanted.finish();
+    }
+  });
   if (wanted.program != nullptr) {
     app.formatter(std::make_shared<formatter_with_program>());
   }
@@ -95,6 +112,18 @@ void take_program(std::vector<std::string>& words, const command& root) {
   }
 }
 
+// CLI11 would take the next word for the value of `--key=`.
+void refuse_empty_values(const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (word == "--") {
+      return;
+    }
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      throw usage_error(word.substr(0, word.size() - 1) + ": the value is empty");
+    }
+  }
+}
+
 // The innermost subcommand that was named, with the words that lead to it.
 std::string path_to_subcommand(const CLI::App& app) {
   const auto chosen = app.get_subcommands();
@@ -102,7 +131,9 @@ std::string path_to_subcommand(const CLI::App& app) {
 }
 
 usage_error explained(std::string cause, const CLI::App& app, const command& root) {
-  if (const std::vector<std::string> unexpected = app.remaining(true); !unexpected.empty()) {
+  std::vector<std::string> unexpected = app.remaining(true);
+  std::erase(unexpected, "--");
+  if (!unexpected.empty()) {
     cause = fmt::format("unexpected argument \"{}\"", unexpected.front());
     const auto chosen = app.get_subcommands();
     if (!chosen.empty() && program_of(root, chosen.front()->get_name()) != nullptr &&
@@ -120,6 +151,7 @@ invocation parse_command_line(own_arguments arguments) {
   const auto [common_options, root] = millrace_syntax(asked);
   std::vector<std::string> words(arguments.begin() + (arguments.empty() ? 0 : 1), arguments.end());
   take_program(words, root);
+  refuse_empty_values(words);
 
   CLI::App app("", root.name);
   app.set_version_flag("--version", root.name + " " MILLRACE_VERSION);

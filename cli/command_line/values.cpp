@@ -5,10 +5,13 @@
 #include <charconv>
 #include <chrono>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <string_view>
 
 #include <fmt/core.h>
+
+#include "state_names.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -33,17 +36,85 @@ double amount(const argument& given, const std::map<std::string, double>& units,
   return number * unit->second;
 }
 
-}  // namespace
-
 // Decimal digits only, where CLI11 would read 010 as eight and -1 as a very large number.
-unsigned parse_number(const argument& given, unsigned least, unsigned most) {
-  unsigned value = 0;
+template <class Number>
+Number whole_number(const argument& given, Number least, Number most) {
+  Number value = 0;
   const char* const end = given.text.data() + given.text.size();
   const auto [stop, error] = std::from_chars(given.text.data(), end, value);
   if (error != std::errc() || stop != end || value < least || value > most) {
     refuse(given, fmt::format("a whole number from {} to {}", least, most));
   }
   return value;
+}
+
+}  // namespace
+
+unsigned parse_number(const argument& given, unsigned least, unsigned most) {
+  return whole_number(given, least, most);
+}
+
+int parse_integer(const argument& given) {
+  return whole_number(given, std::numeric_limits<int>::min(), std::numeric_limits<int>::max());
+}
+
+std::set<int> parse_exit_statuses(const argument& given) {
+  std::set<int> statuses;
+  for (std::size_t from = 0; from <= given.text.size();) {
+    const std::size_t comma = std::min(given.text.find(',', from), given.text.size());
+    statuses.insert(whole_number({given.option, given.text.substr(from, comma - from)}, 1, 255));
+    from = comma + 1;
+  }
+  return statuses;
+}
+
+rate_limit parse_rate(const argument& given) {
+  constexpr std::string_view wanted = "a rate above zero, such as 50/s, 100/min, 2/h or 10/5s";
+  const std::size_t slash = given.text.find('/');
+  if (slash == std::string::npos || slash + 1 == given.text.size()) {
+    refuse(given, wanted);
+  }
+  const std::string period = given.text.substr(slash + 1);
+  const bool is_bare_unit = std::isalpha(static_cast<unsigned char>(period.front())) != 0;
+  double starts = 0;
+  interval per;
+  try {
+    starts = amount({.text = given.text.substr(0, slash)}, {{"", 1}}, wanted);
+    per = parse_duration({.text = is_bare_unit ? "1" + period : period});
+  } catch (const usage_error&) {
+    refuse(given, wanted);  // To quote all of it.
+  }
+  if (starts > 0 && starts != std::floor(starts) && per != interval::forever()) {
+    per = per.length() / std::exchange(starts, 1);
+  }
+  if (starts == 0 || starts > 1e9 || per == interval() || per == interval::forever()) {
+    refuse(given, wanted);
+  }
+  return {.starts = static_cast<std::size_t>(starts), .per = per};
+}
+
+std::string parse_key(const argument& given) {
+  if (given.text.size() > max_key_size) {
+    throw usage_error(fmt::format("{}: the value is too long: {} bytes, and the limit is {}",
+                                  given.option, given.text.size(), max_key_size));
+  }
+  return parse_nonempty(given);
+}
+
+std::string parse_nonempty(const argument& given) {
+  if (given.text.empty()) {
+    throw usage_error(given.option + ": the value is empty");
+  }
+  return given.text;
+}
+
+message_state parse_state(const argument& given) {
+  for (const auto& [state, name] : state_names) {
+    if (given.text == name) {
+      return state;
+    }
+  }
+  refuse(given, "ready, in_flight, delayed or dead");
 }
 
 interval parse_duration(const argument& given) {

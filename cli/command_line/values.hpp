@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <string>
 #include <utility>
 
 #include <millrace/interval.hpp>
+#include <millrace/pool_options.hpp>
+#include <millrace/queue_admin.hpp>
 
 #include "command_line/syntax.hpp"
 
@@ -12,6 +15,22 @@
 namespace millrace::cli {
 
 [[nodiscard]] unsigned parse_number(const argument& given, unsigned least, unsigned most);
+
+/// Any int.
+[[nodiscard]] int parse_integer(const argument& given);
+
+/// Exit statuses of failure, with commas between.
+[[nodiscard]] std::set<int> parse_exit_statuses(const argument& given);
+
+/// RATE, with a burst of 1.
+[[nodiscard]] rate_limit parse_rate(const argument& given);
+
+/// A key or a unique value: from 1 to max_key_size bytes.
+[[nodiscard]] std::string parse_key(const argument& given);
+
+[[nodiscard]] std::string parse_nonempty(const argument& given);
+
+[[nodiscard]] message_state parse_state(const argument& given);
 
 /// TIME.
 [[nodiscard]] interval parse_duration(const argument& given);

@@ -17,8 +17,8 @@ constexpr std::string_view placeholder = "{}";
 
 // Besides the password, a worker that is itself a job must not pass on its own message's details.
 bool is_reserved(std::string_view variable) {
-  const std::string_view prefixes[] = {
-      "MILLRACE_PASSWORD=", "MILLRACE_MESSAGE_ID=", "MILLRACE_ATTEMPT=", "MILLRACE_HEADER_"};
+  const std::string_view prefixes[] = {"MILLRACE_PASSWORD=", "MILLRACE_MESSAGE_ID=",
+                                       "MILLRACE_ATTEMPT=", "MILLRACE_KEY=", "MILLRACE_HEADER_"};
   return std::ranges::any_of(prefixes, [&](auto prefix) { return variable.starts_with(prefix); });
 }
 
@@ -83,11 +83,15 @@ std::vector<std::string> job_command::arguments_for(const message& job) const {
 std::vector<std::string> job_command::variables_for(const message& job) {
   std::vector<std::string> variables{"MILLRACE_MESSAGE_ID=" + job.id,
                                      fmt::format("MILLRACE_ATTEMPT={}", job.attempt)};
-  for (const auto& [name, value] : job.headers) {
+  const auto add = [&](const std::string& name, const std::string& value) {
     // A value that a NUL would cut short is better absent than wrong.
     if (value.find('\0') == std::string::npos) {
-      variables.push_back(fmt::format("MILLRACE_HEADER_{}={}", as_variable_name(name), value));
+      variables.push_back(fmt::format("{}={}", name, value));
     }
+  };
+  add("MILLRACE_KEY", job.key);
+  for (const auto& [name, value] : job.headers) {
+    add("MILLRACE_HEADER_" + as_variable_name(name), value);
   }
   return variables;
 }

@@ -17,7 +17,8 @@ class job_executor {
 
   /// Makes one attempt, and ends it soon after a stop. Returns if the job succeeded and its output
   /// has been written. Throws give_up if this message can never run, worker_broken if none could,
-  /// and otherwise the job's failure: its cause on one line, then the end of its standard error.
+  /// retry_after if the job says that its downstream is busy, and otherwise the job's failure. The
+  /// text is the cause on one line, then the end of the job's standard error.
   virtual void execute(const message& job, const std::stop_token& stop) = 0;
 
   /// A running total of the CPU time that jobs have spent outside this process, for the diagnosis.

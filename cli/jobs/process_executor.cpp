@@ -95,11 +95,13 @@ bool is_transient(const std::system_error& error) {
 }  // namespace
 
 process_executor::process_executor(const job_command& command, launcher& starter,
-                                   console_writer& console, job_limits limits)
+                                   console_writer& console, job_limits limits,
+                                   exit_statuses statuses)
     : command_(command),
       launcher_(starter),
       console_(console),
       limits_(limits),
+      statuses_(std::move(statuses)),
       daemons_(starter.spare_files()),
       reaping_([this](const std::stop_token& stop) {
         // SIGCHLD would wake this thread for every job, and nothing else waits for a daemon's exit.
@@ -120,8 +122,22 @@ void process_executor::execute(const message& job, const std::stop_token& stop) 
   warn_of_leftovers(job, ended);
   // After a stop the consumer gives the message back, whatever is said here.
   if (ended.status != 0 || ended.timed_out || !ended.output_failure.empty()) {
-    throw std::runtime_error(reason_for(ended, limits_));
+    fail(ended);
   }
+}
+
+void process_executor::fail(const job_outcome& ended) const {
+  const std::string reason = reason_for(ended, limits_);
+  // The status of a job that the worker had to end says nothing of its message.
+  if (WIFEXITED(ended.status) && !ended.timed_out && ended.output_failure.empty()) {
+    if (statuses_.give_up_on.contains(WEXITSTATUS(ended.status))) {
+      throw give_up(reason);
+    }
+    if (statuses_.busy_on.contains(WEXITSTATUS(ended.status))) {
+      throw retry_after(statuses_.busy_delay, reason);
+    }
+  }
+  throw std::runtime_error(reason);
 }
 
 std::chrono::nanoseconds process_executor::cpu_time() const noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Optional: a program that includes this links prometheus-cpp itself.
+// Optional: a program that includes this links prometheus-cpp itself. For consumers and their
+// queues, see <millrace/prometheus_consumer.hpp>.
 
 #include <algorithm>
 #include <chrono>
@@ -18,6 +19,7 @@
 #include <prometheus/collectable.h>
 #include <prometheus/metric_family.h>
 
+#include <millrace/detail/metric_families.hpp>
 #include <millrace/thread_pool.hpp>
 
 namespace millrace {
@@ -119,7 +121,7 @@ class pool_collector final : public prometheus::Collectable {
       summary("run_seconds", "Time from start to end.", now.run_time, timed);
     }
 
-    std::vector<prometheus::MetricFamily> families() && { return std::move(families_); }
+    std::vector<prometheus::MetricFamily> families() && { return std::move(families_).take(); }
 
    private:
     using type = prometheus::MetricType;
@@ -127,11 +129,7 @@ class pool_collector final : public prometheus::Collectable {
     static double seconds(std::chrono::duration<double> time) { return time.count(); }
 
     prometheus::ClientMetric& series(const std::string& name, const char* help, type kind) {
-      const auto [found, is_new] = index_.emplace(name, families_.size());
-      if (is_new) {
-        families_.push_back({"millrace_pool_" + name, help, kind, {}});
-      }
-      prometheus::ClientMetric& added = families_[found->second].metric.emplace_back();
+      prometheus::ClientMetric& added = families_.add("millrace_pool_" + name, help, kind);
       added.label.push_back({"pool", pool_});
       return added;
     }
@@ -175,8 +173,7 @@ class pool_collector final : public prometheus::Collectable {
     }
 
     std::string pool_;
-    std::vector<prometheus::MetricFamily> families_;
-    std::map<std::string, std::size_t> index_;
+    detail::metric_families families_;
   };
 
   std::shared_ptr<roster> roster_ = std::make_shared<roster>();

@@ -1,9 +1,10 @@
 find_package(nlohmann_json REQUIRED)
 
 millrace_test(cli_tests
-  SOURCES dead_test.cpp full_disk_test.cpp lifetime_test.cpp manuals_test.cpp output_test.cpp
-          parts_test.cpp password_test.cpp processes_test.cpp push_test.cpp slow_reader_test.cpp
-          usage_test.cpp work_test.cpp
+  SOURCES dead_test.cpp full_disk_test.cpp lifetime_test.cpp limits_test.cpp manuals_test.cpp
+          messages_test.cpp output_test.cpp parts_test.cpp password_test.cpp processes_test.cpp
+          push_controls_test.cpp push_test.cpp slow_reader_test.cpp usage_test.cpp values_test.cpp
+          work_controls_test.cpp work_test.cpp
   LIBRARIES millrace_cli_parts nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests millrace_cli millrace_man)
 

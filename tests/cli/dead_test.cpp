@@ -64,10 +64,42 @@ TEST_F(dead_letter_commands, retry_makes_them_ready_at_their_first_attempt) {
 TEST_F(dead_letter_commands, purge_deletes_them_and_nothing_else) {
   given_dead({"a", "b"}, "false");
   given({"c"});
-  EXPECT_EQ(run("millrace status q").out,
-            "ready      1\nin flight  0\ndelayed    0\ndead       2\n");
+  EXPECT_THAT(run("millrace status q").out,
+              ::testing::StartsWith("ready      1\nin flight  0\ndelayed    0\ndead       2\n"
+                                    "oldest     "));
   EXPECT_THAT(run("millrace dead purge q").err, HasSubstr("2 dead letters deleted"));
   EXPECT_EQ(counts(), (queue_counts{1, 0, 0, 0}));
+}
+
+TEST_F(dead_letter_commands, retry_and_purge_take_only_the_ids_given) {
+  given_dead({"a", "b", "c", "d"}, "false");
+  EXPECT_THAT(run("millrace dead retry q 2").err, HasSubstr("1 dead letter made ready"));
+  EXPECT_EQ(run("millrace dead purge q 1 4 1 --json").out, "{\"purged\":2}\n");
+  EXPECT_THAT(take_bodies(), ElementsAre("b"));
+  EXPECT_EQ(run("millrace dead list q --null").out, "c\0"s);
+  EXPECT_EQ(run("millrace dead retry q --json").out, "{\"retried\":1}\n");
+}
+
+TEST_F(dead_letter_commands, an_empty_or_unknown_id_changes_nothing) {
+  given_dead({"a", "b"}, "false");
+  for (const std::string use : {"millrace dead retry q ", "millrace dead purge q "}) {
+    for (const char* ids : {"''", "1 ''", "'' ''", "-- ''", "[]", "[,]"}) {
+      EXPECT_THAT(refusal(use + ids), AllOf(HasSubstr("ID"), HasSubstr("empty")));
+    }
+    EXPECT_THAT(refusal(use + "{}"), HasSubstr("{}"));
+    EXPECT_THAT(refusal(use + "1 99"), HasSubstr("99"));
+  }
+  EXPECT_EQ(counts(), (queue_counts{0, 0, 0, 2}));
+}
+
+TEST_F(dead_letter_commands, retry_says_when_a_unique_value_keeps_one_dead) {
+  const shell_result result = run(R"(
+    echo a | millrace push q --unique u --key k
+    millrace work q --max-attempts 1 --until-empty -- false
+    echo b | millrace push q --unique u
+    millrace dead retry q && millrace dead list q --json)");
+  EXPECT_THAT(result.err, HasSubstr("1 dead letter left: one stays dead while"));
+  EXPECT_EQ(nlohmann::json::parse(result.out).at(0).at("key"), "k");
 }
 
 TEST_F(dead_letter_commands, older_dead_letters_do_not_fail_a_later_run) {

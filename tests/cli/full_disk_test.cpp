@@ -99,7 +99,9 @@ TEST_F(a_full_disk, lets_dead_letters_be_made_listed_retried_and_purged) {
   EXPECT_THAT(lines_of(result.out),
               ElementsAre("200", HasSubstr("200 dead letters made ready"),
                           HasSubstr("200 dead letters deleted"),
-                          R"({"ready":0,"in_flight":0,"delayed":0,"dead":0})"));
+                          R"({"ready":0,"in_flight":0,"delayed":0,"dead":0,)"
+                          R"("oldest_ready_age_seconds":null,"paused":false,)"
+                          R"("limits":{"rate":null,"concurrency":null},"workers":[]})"));
 }
 
 TEST_F(a_full_disk, that_is_a_limit_on_file_size_is_worked_off_too) {

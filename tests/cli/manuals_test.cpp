@@ -78,7 +78,7 @@ TEST_F(manuals, the_man_page_renders_cleanly_with_all_that_the_parser_says_of_ea
     }
   }
   EXPECT_THAT(page.out, AllOf(HasSubstr("millrace work QUEUE [OPTION...] -- COMMAND [ARG...]\n"),
-                              HasSubstr("millrace dead purge QUEUE"),
+                              HasSubstr("millrace dead purge QUEUE [ID...]"),
                               HasSubstr(R"(sh -c 'wc -l < "$1" > "$1.count"' sh {})"),
                               HasSubstr("EXIT STATUS")));
 }

@@ -1,12 +1,13 @@
 #include <random>
 
+#include <millrace/detail/queue_counter.hpp>
+
 #include "io/line_reader.hpp"
 #include "jobs/job_command.hpp"
 #include "json.hpp"
 #include "password.hpp"
 #include "progress.hpp"
 #include "queue_access.hpp"
-#include "queue_counter.hpp"
 #include "shell.hpp"
 
 namespace millrace::test {
@@ -85,6 +86,18 @@ TEST(progress_meter, shows_retries_when_nothing_has_failed_for_good) {
             "0 done, 0 running, 20 waiting, 0 failed, 0/s, 40 retried");
 }
 
+TEST(progress_meter, shows_deferrals_and_cancellations_last) {
+  const std::chrono::steady_clock::time_point start;
+  EXPECT_EQ(cli::progress_meter(start).line({.retried = 1, .deferred = 2, .cancelled = 3}, 20,
+                                            start + 5s),
+            "0 done, 0 running, 20 waiting, 0 failed, 0/s, 1 retried, 2 deferred, 3 cancelled");
+}
+
+TEST(quoted_text, has_no_control_that_a_terminal_would_obey) {
+  EXPECT_EQ(cli::in_quotes("\033\x7F\xC2\x9B\xC2\xA0\xC4\x9B"),
+            "\"\\u001b\\u007f\\u009b\u00A0\u011B\"");
+}
+
 /// Answers each request for its counts with the number of that request, once its gate is open.
 class slow_queue final : public queue {
  public:
@@ -109,12 +122,12 @@ class slow_queue final : public queue {
 
 TEST(queue_counter, gives_up_on_a_silent_queue_and_never_gives_a_stale_answer) {
   slow_queue source;
-  cli::queue_counter counter(source);
-  EXPECT_EQ(counter.count(1ms), queue_counts{});
+  detail::queue_counter counter(source);
+  EXPECT_EQ(counter.read(1ms).counts, queue_counts{});
   EXPECT_TRUE(source.answering.holds(1));
   EXPECT_FALSE(counter.wait_until_idle(1ms));
   source.answering.open();
-  EXPECT_EQ(counter.count(timeout).ready, 2U);
+  EXPECT_EQ(counter.read(timeout).counts.ready, 2U);
   EXPECT_TRUE(counter.wait_until_idle(timeout));
 }
 

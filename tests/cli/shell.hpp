@@ -10,6 +10,7 @@
 #include <gmock/gmock.h>
 
 #include <millrace/queue.hpp>
+#include <millrace/queue_admin.hpp>
 
 #include "support/paths.hpp"
 #include "support/process.hpp"
@@ -114,6 +115,10 @@ class shell : public ::testing::Test {
   }
 
   queue_counts counts() const { return open_queue(path("q"))->counts(); }
+
+  message_info info_of(const std::string& id) const {
+    return open_queue(path("q"))->admin().show(id);
+  }
 
   /// Takes the ready messages.
   std::vector<message> take_all() const {

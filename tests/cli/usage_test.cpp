@@ -8,7 +8,8 @@ using usage = shell;
 
 TEST_F(usage, version_and_help_go_to_standard_output) {
   EXPECT_EQ(run("millrace --version").out, "millrace " MILLRACE_VERSION "\n");
-  for (const char* subcommand : {"", "push", "work", "status", "dead"}) {
+  for (const char* subcommand : {"", "push", "work", "status", "dead", "list", "show", "cancel",
+                                 "promote", "limit", "pause", "resume"}) {
     const shell_result result = run("millrace "s + subcommand + " --help");
     EXPECT_EQ(result.status, 0);
     EXPECT_THAT(result.out, HasSubstr("Examples:\n")) << subcommand;
@@ -17,7 +18,8 @@ TEST_F(usage, version_and_help_go_to_standard_output) {
 
 TEST_F(usage, every_option_is_in_the_man_page_and_the_docs) {
   const std::vector<std::string> options =
-      lines_of(run("for use in push work status 'dead list'; do millrace $use --help; done | "
+      lines_of(run("for use in push work status 'dead list' list limit; do "
+                   "millrace $use --help; done | "
                    "grep -oE -- '--[a-z][a-z-]+' | sort -u")
                    .out);
   ASSERT_GE(options.size(), 20U);
@@ -54,12 +56,22 @@ TEST_F(usage, a_bad_value_is_refused_by_the_name_of_its_flag) {
                                      "--metrics=127.0.0.1:99999",
                                      "--password-file=missing",
                                      "--password-file=/dev/null",
+                                     "--rate=50",
+                                     "--rate=0/s",
+                                     "--rate=none",
+                                     "--give-up-on=0",
+                                     "--give-up-on=65,",
+                                     "--busy-on=256",
+                                     "--busy-on=75,x",
+                                     "--busy-on=",
                                      "--thread=2"}) {
     EXPECT_THAT(refusal("millrace work q --until-empty " + argument + " -- true"),
                 HasSubstr(argument.substr(0, argument.find('='))));
   }
   EXPECT_THAT(refusal("millrace push q --header novalue"), HasSubstr("--header"));
   EXPECT_THAT(refusal("millrace push q --null --whole"), HasSubstr("--whole"));
+  EXPECT_THAT(refusal("millrace work q --give-up-on 65,75 --busy-on 75 -- true"),
+              HasSubstr("exit status 75 is also in --give-up-on"));
   EXPECT_FALSE(exists("q"));
 }
 
@@ -82,6 +94,8 @@ TEST_F(usage, an_incomplete_command_line_says_what_is_missing) {
   EXPECT_THAT(refusal("millrace wrok q"), HasSubstr("wrok"));
   EXPECT_THAT(refusal("millrace dead"), HasSubstr("millrace dead --help"));
   EXPECT_THAT(refusal("millrace status"), HasSubstr("QUEUE"));
+  EXPECT_THAT(refusal("millrace show q"), HasSubstr("ID"));
+  EXPECT_THAT(refusal("millrace cancel q"), HasSubstr("ID"));
   EXPECT_THAT(refusal("millrace work q"), HasSubstr("command is required"));
   EXPECT_THAT(refusal("millrace work q --"), HasSubstr("command is required"));
   EXPECT_THAT(refusal("millrace work q gzip {}"), HasSubstr("after --"));

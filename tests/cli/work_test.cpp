@@ -174,9 +174,8 @@ TEST_F(working, a_worker_holds_only_its_threads_and_queue_capacity) {
       "exec millrace work q --threads 3 --queue-capacity 2 --until-empty -- ./job");
   ASSERT_TRUE(gets_lines("started", 3));
   ASSERT_TRUE(eventually([&] { return counts().in_flight == 5U; }));
-  EXPECT_EQ(run("millrace status q --json").out,
-            R"({"ready":95,"in_flight":5,"delayed":0,"dead":0})"
-            "\n");
+  EXPECT_THAT(run("millrace status q --json").out,
+              ::testing::StartsWith(R"({"ready":95,"in_flight":5,"delayed":0,"dead":0,)"));
   EXPECT_EQ(file("started"), "\n\n\n");
 }
 
@@ -219,9 +218,13 @@ TEST_F(working, metrics_pass_promtool_and_count_the_jobs) {
   ASSERT_TRUE(eventually([&] {
     scraped = run("curl -sS --noproxy '*' http://" + address + "/metrics").out;
     return ::testing::Value(scraped, AllOf(HasSubstr("deliveries_total{outcome=\"done\"} 2"),
-                                           HasSubstr("deliveries_total{outcome=\"dead\"} 1")));
+                                           HasSubstr("deliveries_total{outcome=\"dead\"} 1"),
+                                           HasSubstr("millrace_queue_messages{state=\"dead\"} 1")));
   })) << scraped;
   EXPECT_THAT(scraped, HasSubstr("millrace_pool_max_threads{pool=\"job\"}"));
+  EXPECT_THAT(scraped, AllOf(HasSubstr("\nmillrace_held_messages "),
+                             HasSubstr("\nmillrace_queue_paused 0\n"),
+                             HasSubstr("\nmillrace_queue_oldest_ready_age_seconds 0\n")));
   const shell_result checked = run("promtool check metrics", scraped);
   EXPECT_EQ(checked.status, 0) << checked.out << checked.err;
   EXPECT_THAT(refusal("millrace work q --metrics " + address + " -- true"), HasSubstr("in use"));

@@ -12,4 +12,6 @@ if(MILLRACE_BUILD_QUEUES)
   pkg_check_modules(prometheus_core REQUIRED IMPORTED_TARGET prometheus-cpp-core)
   millrace_test(prometheus_tests
     SOURCES prometheus_test.cpp LIBRARIES millrace::millrace PkgConfig::prometheus_core)
+  millrace_test(prometheus_consumer_tests
+    SOURCES prometheus_consumer_test.cpp LIBRARIES millrace::queues PkgConfig::prometheus_core)
 endif()
