@@ -21,7 +21,7 @@ std::string name_of(const message& job) {
 
 // Only a reason's first line is logged. The rest is the job's standard error, which has been shown.
 void failure_log::operator()(const message& job, const settlement& end) {
-  if (end.outcome == verdict::give_back) {
+  if (end.deferred) {
     return log_deferral(job, end);
   }
   const std::string what =
