@@ -90,6 +90,8 @@ struct delivery {
   unsigned deferrals = 0;
   /// Its turn under a rate that workers share. It starts then, or is given back.
   std::optional<std::chrono::steady_clock::time_point> start_at{};
+  /// How late it may be for that turn, if more than 20 ms.
+  interval start_within{};
 };
 
 /// How a loan ends.
@@ -185,9 +187,9 @@ class queue {
   virtual ~queue() = default;
 
   /// Adds one message, which is durable on return.
-  template <class = void>  // g++ 12 can take {.body = a, .key = b} for a string. This loses the
-                           // tie.
-                           void push(std::string body, header_map headers = {}) {
+  // g++ 12 can take {.body = a, .key = b} for a string. As a template, this loses that tie.
+  template <class = void>
+  void push(std::string body, header_map headers = {}) {
     const message one{.body = std::move(body), .headers = std::move(headers)};
     push_all({&one, 1});
   }
@@ -200,7 +202,8 @@ class queue {
   /// queue_error, a broker may have taken some.
   virtual void push_all(std::span<const message> batch) = 0;
 
-  /// Keeps a container's controls from an override that knows nothing of them.
+  /// Keeps a container's controls from an override that knows nothing of them. A span, or a call on
+  /// the subclass itself, goes straight to that override; push and push_controlled never do.
   template <std::convertible_to<std::span<const message>> Batch>
   void push_all(Batch&& batch) {
     push_controlled(std::forward<Batch>(batch));

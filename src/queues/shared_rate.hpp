@@ -10,14 +10,14 @@
 
 namespace millrace::detail {
 
-/// How long after its delivery::start_at a message may still start.
+/// How long after its delivery::start_at any message may still start.
 inline constexpr std::chrono::milliseconds start_window{20};
 
 /// Hands out the times at which messages start under a rate that workers share.
 ///
 /// A start comes a commit and a wake-up after its claim, so spacing the claims would neither keep
-/// the rate nor reach it. Instead a claim books a time a little ahead. The times are spaced wider
-/// than the rate, by enough that lateness within start_window can't put too many in a second.
+/// the rate nor reach it. Instead a claim books a time a little ahead. The times are spaced 2%
+/// wider than the rate, so that lateness within `window` can't put too many in a second or more.
 ///
 /// All times are relative to the present, so the queue may keep `debt` by any clock.
 class shared_rate {
@@ -30,12 +30,33 @@ class shared_rate {
   /// Requires a limit. `debt` is what is left of the last one's, and `lead` is how long the caller
   /// needs before it can start anything.
   shared_rate(const rate_limit& limit, duration debt, duration lead = {}) noexcept
-      : rate_(limit), lead_(std::min<duration>(lead, longest_lead)) {
-    constexpr auto windows_in_a_second = std::chrono::seconds(1) / start_window;
-    rate_.spacing += std::min<duration>(rate_.spacing / windows_in_a_second, start_window);
+      : rate_(widened(limit)), lead_(std::min<duration>(lead, longest_lead)) {
     // More than this was run up under another rate, or before a clock was set back.
     const duration most = rate_.tolerance + rate_.spacing + horizon + 2 * longest_lead;
     debt_ = debt > most ? duration::zero() : std::max(debt, duration::zero());
+  }
+
+  /// The debt after a change of rate: the starts that were owed are still owed, up to the new
+  /// burst.
+  [[nodiscard]] static duration converted(duration debt, const rate_limit& from,
+                                          const rate_limit& to) noexcept {
+    if (!from.starts || !to.starts) {
+      return {};
+    }
+    const shared_rate before(from, debt);
+    const start_rate after = widened(to);
+    if (after == before.rate_) {
+      return before.debt_;
+    }
+    using length = std::chrono::duration<double, std::nano>;
+    return std::chrono::ceil<duration>(
+        std::min<length>(after.spacing * (length(before.debt_) / before.rate_.spacing),
+                         after.tolerance + after.spacing));
+  }
+
+  /// How late a start may be. Under a slow rate, one that is missed costs a long wait.
+  [[nodiscard]] duration window() const noexcept {
+    return std::max<duration>(start_window, rate_.spacing / (margin + 1));
   }
 
   /// When the next message could start, unless that is too far off to book.
@@ -52,6 +73,15 @@ class shared_rate {
 
  private:
   static constexpr std::chrono::milliseconds longest_lead{250};
+  static constexpr auto margin = std::chrono::seconds(1) / start_window;
+
+  static start_rate widened(const rate_limit& limit) noexcept {
+    start_rate rate(limit);
+    const auto ahead = rate.tolerance / rate.spacing;
+    rate.spacing += rate.spacing / margin;
+    rate.tolerance = ahead * rate.spacing;
+    return rate;
+  }
 
   start_rate rate_;
   duration lead_;

@@ -41,6 +41,43 @@ TEST_F(a_file_with_controls, ends_no_delay_early_when_the_clock_steps_either_way
   }
 }
 
+TEST_F(a_file_with_controls, ends_a_delay_on_time_when_the_clock_is_set_back) {
+  jobs->push({.body = "soon", .delay = 20ms});
+  step_clock(-24h);
+  EXPECT_TRUE(eventually([&] { return jobs->counts().ready == 1; }));
+  int listed = 0;
+  jobs->admin().list({.state = message_state::ready}, [&](const message_info&) { ++listed; });
+  EXPECT_EQ(listed, 1);
+  EXPECT_EQ(take(*loans, 1)[0].content.body, "soon");
+}
+
+TEST_F(a_file_with_controls, keeps_a_keys_order_however_many_messages_fall_due_together) {
+  jobs->push_all(std::vector<message>(1000, {.key = "other", .delay = 1ms}));
+  jobs->push({.body = "first", .key = "k", .delay = 1ms});
+  ASSERT_TRUE(eventually([&] { return jobs->counts().delayed == 0; }));
+  jobs->push({.body = "second", .key = "k"});
+  EXPECT_EQ(take(*loans, 2)[1].content.body, "first");
+}
+
+TEST_F(a_file_with_controls, lists_a_ready_message_beyond_thousands_that_are_not_due) {
+  jobs->push_all(std::vector<message>(10'000, {.delay = 1h}));
+  jobs->push({.body = "due", .delay = 1ms});
+  ASSERT_TRUE(eventually([&] { return jobs->counts().ready == 1; }));
+  jobs->admin().list({.state = message_state::ready},
+                     [&](const message_info& each) { seen.add(each.content); });
+  EXPECT_THAT(seen.bodies(), testing::ElementsAre("due"));
+}
+
+TEST_F(a_file_with_controls, tells_a_worker_of_a_pause_while_another_process_has_the_lock) {
+  jobs->push("job");
+  const std::vector<settlement> done{{take(*loans, 1)[0].receipt}};
+  jobs->admin().pause();
+  auto shell = raw();
+  const detail::sqlite::transaction lock(shell);
+  EXPECT_TRUE(
+      eventually([&] { return loans->exchange(done, 0).empty() && loans->take_notice().recall; }));
+}
+
 TEST_F(a_file_with_controls, goes_by_the_wall_clock_for_a_time_and_after_a_boot) {
   jobs->push({.body = "at a time", .at = std::chrono::system_clock::now() + 1h});
   jobs->push({.body = "delayed", .delay = 1h});

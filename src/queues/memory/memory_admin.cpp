@@ -8,6 +8,8 @@
 
 #include <unistd.h>
 
+#include "queues/shared_rate.hpp"
+
 namespace millrace::detail::memory {
 namespace {
 
@@ -111,7 +113,10 @@ void memory_admin::resume() {
 
 void memory_admin::limit(const queue_limits& limits) {
   change([&] {
-    state_.limits = changed(state_.limits, limits);
+    const queue_limits before = std::exchange(state_.limits, changed(state_.limits, limits));
+    const auto now = std::chrono::steady_clock::now();
+    state_.rate_earned_at =
+        now + shared_rate::converted(state_.rate_earned_at - now, before.rate, state_.limits.rate);
     recall();
   });
 }

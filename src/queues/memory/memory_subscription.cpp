@@ -119,6 +119,7 @@ std::vector<delivery> memory_subscription::claim(std::size_t room, std::size_t b
     }
     batch.push_back(lend(state_.messages.claim(id_)));
     batch.back().start_at = start_at;
+    batch.back().start_within = rate ? rate->window() : interval();
     taken += message_bytes(batch.back().content);
   }
   if (rate) {

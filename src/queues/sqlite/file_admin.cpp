@@ -49,19 +49,21 @@ std::vector<message_info> file_admin::read_page(const message_filter& filter, st
   constexpr std::size_t most_bytes = std::size_t{1} << 20U;
   auto file = session_.use();
   inspector view(file.checked_db(), file.workers());
-  const std::vector<std::int64_t> ids = view.candidates(filter, after, last);
-  after = last;
+  const id_page candidates = view.candidates(filter, after, last);
   std::vector<message_info> page;
   std::size_t bytes = 0;
-  for (auto id = ids.begin(); id != ids.end() && page.size() < filter.limit && bytes < most_bytes;
-       ++id) {
-    after = *id;
-    if (auto found = view.describe(*id); found && (!filter.state || filter.state == found->state)) {
-      view.read_content(*id, found->content);
+  for (const std::int64_t id : candidates.ids()) {
+    if (page.size() == filter.limit || bytes >= most_bytes) {
+      return page;
+    }
+    after = id;
+    if (auto found = view.describe(id); found && (!filter.state || filter.state == found->state)) {
+      view.read_content(id, found->content);
       bytes += message_bytes(found->content) + found->last_error.size();
       page.push_back(std::move(*found));
     }
   }
+  after = candidates.last();
   return page;
 }
 

@@ -67,8 +67,9 @@ class file_queue final : public queue {
   std::uint64_t retry_dead() override { return retry_all_dead(session_); }
   std::uint64_t purge_dead() override { return purge_all_dead(session_); }
 
-  std::unique_ptr<subscription> subscribe(std::size_t window, std::function<void()>) override {
-    return std::make_unique<file_subscription>(session_.path(), window, session_.options());
+  std::unique_ptr<subscription> subscribe(std::size_t window, std::function<void()> wake) override {
+    return std::make_unique<file_subscription>(session_.path(), window, std::move(wake),
+                                               session_.options());
   }
 
   queue_admin& admin() override { return admin_; }

@@ -37,15 +37,18 @@ std::string messages(std::size_t count) {
 }  // namespace
 
 file_subscription::file_subscription(const std::filesystem::path& file, std::size_t window,
-                                     queue_options options)
-    : options_(std::move(options)),
+                                     std::function<void()> wake, queue_options options)
+    : wake_(std::move(wake)),
+      options_(std::move(options)),
       file_(open_queue_file(file, options_)),
       workers_(file_->file()),
       self_(workers_.register_worker()),
       window_(window) {
   try {
+    const auto start = clock::now();
     file_->write(connection::purpose::work, exchange_timeout,
                  [this] { record_worker(file_->db(), workers_, self_, started_); });
+    last_commits_.fill(clock::now() - start);
   } catch (const busy_error&) {
     needs_record_ = true;
   }
@@ -122,6 +125,7 @@ void file_subscription::look_around() {
   database& db = file_->db();
   const rows snapshot = db.snapshot();
   find_lost_loans();
+  watch_.saw(read_settings(db));  // A commit would see them too, but the file may be busy.
   watch_.saw_cancelled(cancelled_loans(db, self_), loans_);
   needs_record_ = !is_recorded(db, self_);
   needs_repair_ = deleted_turn_holder(db).has_value();
@@ -178,12 +182,16 @@ bool file_subscription::has_work(std::size_t room) {
   const rows snapshot = db.snapshot();
   const settings rules = read_settings(db);
   watch_.saw(rules);
-  return allowance(db, rules, room, {}).messages() > 0 && db.number(R"(
-SELECT EXISTS (SELECT 1 FROM ready) OR EXISTS (SELECT 1 FROM millrace_ranked)
-  OR EXISTS (SELECT 1 FROM delayed WHERE due <= ?1)
-  OR EXISTS (SELECT 1 FROM delayed WHERE since > ?1)
-  OR EXISTS (SELECT 1 FROM millrace_scheduled WHERE due <= ?1))",
-                                                                    wall_time()) != 0;
+  if (allowance(db, rules, room, {}).messages() == 0) {
+    return false;
+  }
+  const clock_reading now = read_clocks();
+  return db.number(
+             "SELECT EXISTS (SELECT 1 FROM ready) OR EXISTS (SELECT 1 FROM millrace_ranked)"
+             " OR EXISTS (SELECT 1 FROM delayed WHERE due <= ?1)"
+             " OR EXISTS (SELECT 1 FROM delayed WHERE since > ?1)",
+             now.wall_time()) != 0 ||
+         any_scheduled_may_be_due(db, now);
 }
 
 // Usually one group. Only the last may claim, since unsettled messages count against the window.
@@ -258,7 +266,13 @@ claimed file_subscription::claim_allowed(std::size_t room, std::size_t bytes) {
   }
   const std::size_t most_released = std::min(std::max(room, retries_at_once), group_size_);
   release_due_retries(db, most_released);
-  release_due_scheduled(db, most_released);
+  // One that is due and not yet released may be more urgent than the rest, or first in its key.
+  if (!release_due_scheduled(db, most_released)) {
+    if (wake_) {
+      wake_();
+    }
+    return {};
+  }
   record_claim_time(db, self_);
   claimed taken = claim(db, self_,
                         {.messages = allowed.messages(),

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -22,7 +23,8 @@ namespace millrace::detail::sqlite {
 /// whole group of settlements and claims costs one flush to disk.
 class file_subscription final : public subscription {
  public:
-  file_subscription(const std::filesystem::path& file, std::size_t window, queue_options options);
+  file_subscription(const std::filesystem::path& file, std::size_t window,
+                    std::function<void()> wake, queue_options options);
 
   std::vector<delivery> exchange(std::span<const settlement> settled, std::size_t room) override {
     return exchange_within(settled, room, SIZE_MAX);
@@ -53,6 +55,7 @@ class file_subscription final : public subscription {
   [[nodiscard]] claimed claim_allowed(std::size_t room, std::size_t bytes);
   void report_if_lasting(const busy_error& delay);
 
+  const std::function<void()> wake_;
   const queue_options options_;
   const std::unique_ptr<connection> file_;
   worker_liveness workers_;

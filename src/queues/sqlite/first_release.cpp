@@ -20,7 +20,7 @@ UPDATE millrace_settings SET release_1 = 2;
 // What we recorded of the messages that such a worker then finished.
 constexpr const char* clean_up = R"(
 DELETE FROM millrace_details WHERE id NOT IN (SELECT id FROM messages)
-  AND key IS NULL AND priority = 0 AND unique_value IS NULL;
+  AND (key IS NULL OR phase = 2);
 DELETE FROM millrace_claims WHERE (id, worker) NOT IN (SELECT id, worker FROM in_flight);
 DELETE FROM millrace_pushes AS push WHERE NOT EXISTS (
   SELECT 1 FROM messages WHERE messages.id >= push.id AND messages.id < ifnull(

@@ -50,7 +50,9 @@ CREATE INDEX millrace_ranked_by_priority ON millrace_ranked (priority DESC);
 CREATE TABLE millrace_keys (key BLOB, id INTEGER, PRIMARY KEY (key, id)) WITHOUT ROWID;
 CREATE TABLE millrace_blocked (id INTEGER PRIMARY KEY, priority INTEGER NOT NULL);
 CREATE TABLE millrace_scheduled (
-  id INTEGER PRIMARY KEY, due INTEGER NOT NULL, boot INTEGER NOT NULL, uptime INTEGER NOT NULL);
+  id INTEGER PRIMARY KEY, due INTEGER NOT NULL, boot INTEGER NOT NULL, uptime INTEGER NOT NULL,
+  dated INTEGER NOT NULL);
+CREATE INDEX millrace_scheduled_by_uptime ON millrace_scheduled (boot, uptime) WHERE NOT dated;
 CREATE INDEX millrace_scheduled_by_due ON millrace_scheduled (due);
 CREATE TABLE millrace_cancelled (id INTEGER PRIMARY KEY);
 CREATE TABLE millrace_pushes (id INTEGER PRIMARY KEY, at INTEGER NOT NULL);

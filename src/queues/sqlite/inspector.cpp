@@ -6,6 +6,7 @@
 
 #include "queues/poison.hpp"
 #include "queues/sqlite/push_times.hpp"
+#include "queues/sqlite/schedule.hpp"
 #include "queues/sqlite/settings.hpp"
 #include "queues/sqlite/stored_headers.hpp"
 
@@ -19,7 +20,7 @@ using std::chrono::nanoseconds;
 constexpr const char* select_message = R"(
 SELECT key, details.priority, unique_value, error, coalesce(ready.attempt, ranked.attempt),
   blocked.id, in_flight.attempt, worker, isolated OR in_flight.suspicion = 2, cancelled.id,
-  delayed.attempt, since, delayed.due, scheduled.due, iif(boot = ?2, uptime, 0),
+  delayed.attempt, since, delayed.due, scheduled.due, iif(boot = ?2, uptime, 0), dated,
   dead.attempt, reason
 FROM messages LEFT JOIN millrace_details AS details USING (id)
   LEFT JOIN ready USING (id) LEFT JOIN millrace_ranked AS ranked USING (id)
@@ -46,60 +47,42 @@ enum : int {
   retry_due,
   scheduled_due,
   scheduled_uptime,
+  dated,
   dead_attempt,
   reason,
 };
 }
 
-/// Merges the first ids in (after, last] of several queries.
-class id_page {
- public:
-  id_page(database& db, std::int64_t after, std::int64_t last)
-      : db_(db), after_(after), last_(last) {}
-
-  /// `sql` gives ids in order, from after ?1 up to ?2.
-  template <class... Values>
-  void add(const char* sql, const Values&... values) {
-    constexpr std::size_t most = 256;
-    rows next = db_.query(sql, after_, last_, values...);
-    for (std::size_t count = 0; next.next();) {
-      ids_.push_back(next.integer(0));
-      if (++count == most) {
-        last_ = ids_.back();  // Beyond it, this query has ids that we have not read.
-        break;
-      }
-    }
+/// When a scheduled message will be due by the wall clock, as that now stands.
+std::int64_t scheduled_due(const rows& row, const clock_reading& now) {
+  const std::int64_t stored = row.integer(column::scheduled_due);
+  const nanoseconds uptime(row.integer(column::scheduled_uptime));
+  if (uptime == nanoseconds::zero()) {
+    return stored;
   }
+  const std::int64_t by_uptime =
+      uptime > now.uptime
+          ? std::chrono::ceil<milliseconds>(now.wall + (uptime - now.uptime)).count()
+          : 0;
+  return row.integer(column::dated) != 0 ? std::max(stored, by_uptime) : by_uptime;
+}
 
-  std::vector<std::int64_t> finish() && {
-    std::erase_if(ids_, [this](std::int64_t id) { return id > last_; });
-    std::ranges::sort(ids_);
-    ids_.erase(std::ranges::unique(ids_).begin(), ids_.end());
-    return std::move(ids_);
-  }
-
- private:
-  database& db_;
-  std::int64_t after_;
-  std::int64_t last_;
-  std::vector<std::int64_t> ids_;
-};
-
-// The plus signs keep SQLite to the order of the ids. Their tables can be large with nothing due.
-void add_ready(database& db, id_page& page, std::int64_t now) {
-  page.add("SELECT id FROM ready WHERE id > ? AND id <= ? ORDER BY id");
-  page.add("SELECT id FROM millrace_ranked WHERE id > ? AND id <= ? ORDER BY id");
-  page.add("SELECT id FROM millrace_blocked WHERE id > ? AND id <= ? ORDER BY id");
-  page.add("SELECT id FROM in_flight WHERE id > ? AND id <= ? ORDER BY id");
-  if (db.first("SELECT 1 FROM delayed WHERE due <= ?1 OR since > ?1", now)) {
+// The tables of delays can be large with nothing due, and are then left out.
+void add_ready(database& db, id_page& page, const clock_reading& now) {
+  page.add("SELECT id, 1 FROM ready WHERE id > ? AND id <= ? ORDER BY id");
+  page.add("SELECT id, 1 FROM millrace_ranked WHERE id > ? AND id <= ? ORDER BY id");
+  page.add("SELECT id, 1 FROM millrace_blocked WHERE id > ? AND id <= ? ORDER BY id");
+  page.add("SELECT id, 1 FROM in_flight WHERE id > ? AND id <= ? ORDER BY id");
+  if (db.first("SELECT 1 FROM delayed WHERE due <= ?1 OR since > ?1", now.wall_time())) {
     page.add(
-        "SELECT id FROM delayed WHERE id > ? AND id <= ? AND (+due <= ?3 OR +since > ?3)"
-        " ORDER BY id",
-        now);
+        "SELECT id, due <= ?3 OR since > ?3 FROM delayed WHERE id > ?1 AND id <= ?2 ORDER BY id",
+        now.wall_time());
   }
-  if (db.first("SELECT 1 FROM millrace_scheduled WHERE due <= ?", now)) {
-    page.add("SELECT id FROM millrace_scheduled WHERE id > ? AND id <= ? AND +due <= ? ORDER BY id",
-             now);
+  if (any_scheduled_may_be_due(db, now)) {
+    page.add(
+        "SELECT id, due <= ?3 OR uptime <= ?4 AND NOT dated FROM millrace_scheduled"
+        " WHERE id > ?1 AND id <= ?2 ORDER BY id",
+        now.wall_time(), now.uptime.count());
   }
 }
 
@@ -114,7 +97,8 @@ SELECT (SELECT count(*) FROM ready) + (SELECT count(*) FROM millrace_ranked)
     + (SELECT count(*) FROM millrace_blocked),
   (SELECT count(*) FROM delayed) + (SELECT count(*) FROM millrace_scheduled),
   (SELECT count(*) FROM delayed WHERE due <= ?1 OR since > ?1)
-    + (SELECT count(*) FROM millrace_scheduled WHERE due <= ?1 AND (boot != ?2 OR uptime <= ?3)),
+    + (SELECT count(*) FROM millrace_scheduled WHERE due <= ?1 AND (boot != ?2 OR dated AND uptime <= ?3))
+    + (SELECT count(*) FROM millrace_scheduled WHERE boot = ?2 AND uptime <= ?3 AND NOT dated),
   (SELECT count(*) FROM dead))",
                           now_.wall_time(), now_.boot, now_.uptime.count());
   totals.next();
@@ -213,11 +197,7 @@ bool inspector::add_state(std::int64_t id, const rows& row, message_info& info) 
     delay_until(
         row.integer(column::retry_since) > now_.wall_time() ? 0 : row.integer(column::retry_due));
   } else if (!row.is_null(column::scheduled_due)) {
-    const nanoseconds left = nanoseconds(row.integer(column::scheduled_uptime)) - now_.uptime;
-    const std::int64_t due = row.integer(column::scheduled_due);
-    delay_until(due > now_.wall_time()
-                    ? due
-                    : now_.wall_time() + std::chrono::ceil<milliseconds>(left).count());
+    delay_until(scheduled_due(row, now_));
   } else if (!is_in(column::ready_attempt)) {
     info.waits_for_key = !row.is_null(column::blocked);
     return info.waits_for_key;
@@ -247,31 +227,30 @@ void inspector::read_content(std::int64_t id, message& content) {
   content.body = row.bytes(1);
 }
 
-std::vector<std::int64_t> inspector::candidates(const message_filter& filter, std::int64_t after,
-                                                std::int64_t last) {
+id_page inspector::candidates(const message_filter& filter, std::int64_t after, std::int64_t last) {
   id_page page(db_, after, last);
   if (filter.key) {
     if (filter.state != message_state::dead) {
-      page.add("SELECT id FROM millrace_keys WHERE id > ? AND id <= ? AND key = ? ORDER BY id",
+      page.add("SELECT id, 1 FROM millrace_keys WHERE id > ? AND id <= ? AND key = ? ORDER BY id",
                blob{*filter.key});
     }
     page.add(
-        "SELECT id FROM millrace_details INDEXED BY millrace_inactive_by_key"
+        "SELECT id, 1 FROM millrace_details INDEXED BY millrace_inactive_by_key"
         " WHERE id > ? AND id <= ? AND key = ? AND phase != 0 ORDER BY id",
         blob{*filter.key});
   } else if (!filter.state) {
-    page.add("SELECT id FROM messages WHERE id > ? AND id <= ? ORDER BY id");
+    page.add("SELECT id, 1 FROM messages WHERE id > ? AND id <= ? ORDER BY id");
   } else if (filter.state == message_state::ready) {
-    add_ready(db_, page, now_.wall_time());
+    add_ready(db_, page, now_);
   } else if (filter.state == message_state::in_flight) {
-    page.add("SELECT id FROM in_flight WHERE id > ? AND id <= ? ORDER BY id");
+    page.add("SELECT id, 1 FROM in_flight WHERE id > ? AND id <= ? ORDER BY id");
   } else if (filter.state == message_state::delayed) {
-    page.add("SELECT id FROM delayed WHERE id > ? AND id <= ? ORDER BY id");
-    page.add("SELECT id FROM millrace_scheduled WHERE id > ? AND id <= ? ORDER BY id");
+    page.add("SELECT id, 1 FROM delayed WHERE id > ? AND id <= ? ORDER BY id");
+    page.add("SELECT id, 1 FROM millrace_scheduled WHERE id > ? AND id <= ? ORDER BY id");
   } else {
-    page.add("SELECT id FROM dead WHERE id > ? AND id <= ? ORDER BY id");
+    page.add("SELECT id, 1 FROM dead WHERE id > ? AND id <= ? ORDER BY id");
   }
-  return std::move(page).finish();
+  return page;
 }
 
 }  // namespace millrace::detail::sqlite

@@ -8,6 +8,7 @@
 
 #include "queues/sqlite/clocks.hpp"
 #include "queues/sqlite/database.hpp"
+#include "queues/sqlite/id_page.hpp"
 #include "queues/sqlite/worker_liveness.hpp"
 #include "queues/sqlite/worker_records.hpp"
 
@@ -31,10 +32,9 @@ class inspector {
   /// Adds the body and headers to what describe gave.
   void read_content(std::int64_t id, message& content);
 
-  /// The next ids in (after, last] whose messages may match the filter's state and key. Only at the
-  /// end are there none.
-  [[nodiscard]] std::vector<std::int64_t> candidates(const message_filter& filter,
-                                                     std::int64_t after, std::int64_t last);
+  /// The next ids in (after, last] whose messages may match the filter's state and key.
+  [[nodiscard]] id_page candidates(const message_filter& filter, std::int64_t after,
+                                   std::int64_t last);
 
  private:
   [[nodiscard]] std::optional<interval> oldest_ready_age();

@@ -50,13 +50,12 @@ void pass_turn_to_oldest(database& db, std::string_view key) {
   }
 }
 
-/// For a message that is older than `oldest`. False if that keeps or does not have the turn.
+/// Blocks the key's oldest message in favour of an older one, if it is ready at attempt 1.
 bool take_turn_from(database& db, std::int64_t oldest) {
   if (db.run("DELETE FROM ready WHERE id = ? AND attempt = 1 AND suspicion = 0", oldest) +
           db.run("DELETE FROM millrace_ranked WHERE id = ? AND attempt = 1 AND suspicion = 0",
                  oldest) ==
       0) {
-    // Its shortcut would pass over the newcomer. Zero keeps it from getting another.
     db.run("UPDATE millrace_details SET next = 0 WHERE id = ?", oldest);
     return false;
   }
@@ -114,13 +113,16 @@ void pass_turns(database& db, std::span<const ended_turn> ended) {
 }
 
 std::optional<std::int64_t> deleted_turn_holder(database& db) {
-  return db.first(R"(
-SELECT id FROM (
-  SELECT id FROM millrace_keys CROSS JOIN millrace_details USING (id)
-  WHERE millrace_keys.key =
-      (SELECT key FROM millrace_details WHERE id = (SELECT min(id) FROM millrace_blocked))
-    AND id NOT IN (SELECT id FROM millrace_blocked) LIMIT 1)
-WHERE id NOT IN (SELECT id FROM messages) AND id NOT IN (SELECT id FROM in_flight))");
+  const std::string key = db.bytes(
+      "SELECT key FROM millrace_details WHERE id = (SELECT min(id) FROM millrace_blocked)");
+  const std::optional<std::int64_t> oldest = oldest_of(db, key);
+  if (!oldest) {
+    return std::nullopt;
+  }
+  return db.first(
+      "SELECT ?1 WHERE ?1 NOT IN (SELECT id FROM messages)"
+      " AND ?1 NOT IN (SELECT id FROM in_flight)",
+      *oldest);
 }
 
 }  // namespace millrace::detail::sqlite

@@ -18,10 +18,13 @@
 // `next` names its successor, which lies near it in every other table, and the entry in
 // millrace_keys is left behind. Whenever there is no such shortcut, the successor is looked up and
 // the stale entries are dropped. A key with no active message has no entry.
+//
+// `next` is NULL for no shortcut. It is 0 for a message that must not get one, because an older
+// message waits for it and would be passed over.
 namespace millrace::detail::sqlite {
 
 /// Puts an active message with a key in its place by age, as ready at attempt 1 or as blocked. It
-/// takes the turn from a younger message that has not started.
+/// takes the turn from a younger message that is ready at attempt 1.
 void join_key(database& db, std::string_view key, std::int64_t id, std::int64_t priority);
 
 /// Takes a message out of its key, and passes the turn on if it had it.
@@ -36,7 +39,7 @@ struct ended_turn {
 /// As leave_key for each, at a fraction of the cost.
 void pass_turns(database& db, std::span<const ended_turn> ended);
 
-/// A message that was deleted by hand while it had the turn for which the oldest blocked one waits.
+/// A message that was deleted by hand, and is first in the key of the oldest blocked one.
 [[nodiscard]] std::optional<std::int64_t> deleted_turn_holder(database& db);
 
 }  // namespace millrace::detail::sqlite

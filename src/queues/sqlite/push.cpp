@@ -57,10 +57,10 @@ void insert_controls(database& db, std::int64_t id, const message& content,
   const std::optional<std::int64_t> due = due_time(content, now);
   db.run(
       "REPLACE INTO millrace_details (id, key, priority, unique_value, phase, due)"
-      " VALUES (?1, nullif(?2, x''), ?3, nullif(?4, x''), ?5 != 0, nullif(?5, 0))",
-      id, blob{content.key}, content.priority, blob{content.unique}, due.value_or(0));
+      " VALUES (?1, nullif(?2, x''), ?3, nullif(?4, x''), ?5, nullif(?6, 0))",
+      id, blob{content.key}, content.priority, blob{content.unique}, due ? 1 : 0, due.value_or(0));
   if (due) {
-    schedule(db, id, *due, content.delay, now);
+    schedule(db, id, *due, content, now);
   } else {
     enter(db, id, content.key, content.priority);
   }

@@ -10,33 +10,26 @@ namespace millrace::detail::sqlite {
 namespace {
 
 using std::chrono::ceil;
-using std::chrono::floor;
 using std::chrono::milliseconds;
 using std::chrono::nanoseconds;
-using std::chrono::seconds;
 
-struct due_row {
+struct candidate {
   std::int64_t id;
-  nanoseconds uptime;  ///< Zero if it has none that can be compared with ours.
+  nanoseconds left;  ///< Of its delay, by the uptime.
 };
 
-std::vector<due_row> due_by_wall_clock(database& db, const clock_reading& now, std::size_t most) {
-  std::vector<due_row> found;
-  for (rows due = db.query("SELECT id, iif(boot = ?, uptime, 0) FROM millrace_scheduled"
-                           " WHERE due <= ? ORDER BY due, id LIMIT ?",
-                           now.boot, now.wall_time(), as_integer(most));
+/// The messages that are due by either clock. Some come twice.
+std::vector<candidate> candidates(database& db, const clock_reading& now, std::size_t most) {
+  std::vector<candidate> found;
+  for (rows due = db.query(R"(
+SELECT id, iif(boot = ?2, uptime - ?3, 0) FROM millrace_scheduled WHERE due <= ?1
+UNION ALL SELECT id, 0 FROM millrace_scheduled WHERE boot = ?2 AND uptime <= ?3 AND NOT dated
+LIMIT ?4)",
+                           now.wall_time(), now.boot, now.uptime.count(), as_integer(most));
        due.next();) {
     found.push_back({due.integer(0), nanoseconds(due.integer(1))});
   }
   return found;
-}
-
-// Whole seconds, so that messages that are corrected at different moments keep their order.
-void correct_due_time(database& db, const due_row& row, const clock_reading& now) {
-  const std::int64_t due =
-      floor<milliseconds>(floor<seconds>(now.wall - now.uptime) + row.uptime).count();
-  db.run("UPDATE millrace_scheduled SET due = ? WHERE id = ?", due, row.id);
-  db.run("UPDATE millrace_details SET due = ? WHERE id = ?", due, row.id);
 }
 
 }  // namespace
@@ -49,10 +42,10 @@ std::optional<std::int64_t> due_time(const message& content, const clock_reading
   return due > now.wall ? std::optional(ceil<milliseconds>(due).count()) : std::nullopt;
 }
 
-void schedule(database& db, std::int64_t id, std::int64_t due, interval delay,
+void schedule(database& db, std::int64_t id, std::int64_t due, const message& content,
               const clock_reading& now) {
-  db.run("REPLACE INTO millrace_scheduled VALUES (?, ?, ?, ?)", id, due, now.boot,
-         (now.uptime + delay.length()).count());
+  db.run("REPLACE INTO millrace_scheduled VALUES (?, ?, ?, ?, ?)", id, due, now.boot,
+         (now.uptime + content.delay.length()).count(), content.at ? 1 : 0);
 }
 
 void release_scheduled(database& db, std::int64_t id) {
@@ -61,17 +54,23 @@ void release_scheduled(database& db, std::int64_t id) {
   }
 }
 
-void release_due_scheduled(database& db, std::size_t most) {
+bool any_scheduled_may_be_due(database& db, const clock_reading& now) {
+  return !candidates(db, now, 1).empty();
+}
+
+bool release_due_scheduled(database& db, std::size_t most) {
   const clock_reading now = read_clocks();
-  for (const due_row& each : due_by_wall_clock(db, now, most)) {
-    if (each.uptime <= now.uptime) {
-      release_scheduled(db, each.id);
-    } else if (each.uptime - now.uptime > seconds(2)) {
-      correct_due_time(db, each, now);  // The wall clock was set forward.
-    } else {
-      return;  // Those after it wait too, or they would overtake it.
+  const std::vector<candidate> found = candidates(db, now, most);
+  for (const auto& [id, left] : found) {
+    if (left <= nanoseconds::zero()) {
+      release_scheduled(db, id);
+    } else {  // The wall clock was set forward.
+      const std::int64_t due = ceil<milliseconds>(now.wall + left).count();
+      db.run("UPDATE millrace_scheduled SET due = ? WHERE id = ?", due, id);
+      db.run("UPDATE millrace_details SET due = ? WHERE id = ?", due, id);
     }
   }
+  return found.size() < most;
 }
 
 }  // namespace millrace::detail::sqlite

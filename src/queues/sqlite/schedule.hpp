@@ -9,8 +9,8 @@
 #include "queues/sqlite/clocks.hpp"
 #include "queues/sqlite/database.hpp"
 
-// Messages that were pushed with a delay or a time. Unlike a retry, none may come early: a delay
-// has to be over both by the wall clock and, until the next boot, by the uptime.
+// Messages that were pushed with a delay or a time. Unlike a retry, none may come early. So a
+// delay goes by the uptime until the next boot, and only then by the wall clock, as a time does.
 namespace millrace::detail::sqlite {
 
 /// The wall_time at which a message that is pushed now is due. Nothing if it is due already.
@@ -18,13 +18,16 @@ namespace millrace::detail::sqlite {
                                                    const clock_reading& now);
 
 /// Gives a new message its state.
-void schedule(database& db, std::int64_t id, std::int64_t due, interval delay,
+void schedule(database& db, std::int64_t id, std::int64_t due, const message& content,
               const clock_reading& now);
 
 /// Makes a message active, if it is scheduled.
 void release_scheduled(database& db, std::int64_t id);
 
-/// Releases up to `most` messages that are due.
-void release_due_scheduled(database& db, std::size_t most);
+/// False if release_due_scheduled would have nothing to do.
+[[nodiscard]] bool any_scheduled_may_be_due(database& db, const clock_reading& now);
+
+/// Releases messages that are due, looking at up to `most`. False if there may be more.
+[[nodiscard]] bool release_due_scheduled(database& db, std::size_t most);
 
 }  // namespace millrace::detail::sqlite

@@ -54,10 +54,8 @@ void change_limits(database& db, const queue_limits& change) {
   const queue_limits before = read_settings(db).limits;
   const queue_limits after = changed(before, change);
   const bool same_rate = start_rate(before.rate) == start_rate(after.rate);
-  if (!same_rate) {  // What a slower rate has run up must not keep this one waiting.
-    const clock_reading now = read_clocks();
-    write_debt(db, now, std::min<nanoseconds>(read_debt(db, now), shared_rate::horizon));
-  }
+  const clock_reading now = read_clocks();
+  write_debt(db, now, shared_rate::converted(read_debt(db, now), before.rate, after.rate));
   db.run(
       "UPDATE millrace_settings SET revision = revision + ?,"
       " concurrency = ?, rate_starts = ?, rate_per = ?, rate_burst = ?",
@@ -95,6 +93,7 @@ void allowance::book(std::span<delivery> batch) {
     if (const auto wait = rate_->next()) {
       rate_->book(*wait);
       each.start_at = steady_now_ + *wait;
+      each.start_within = rate_->window();
     }
   }
   write_debt(db_, now_, rate_->debt());

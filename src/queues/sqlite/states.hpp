@@ -8,8 +8,8 @@
 #include "queues/sqlite/database.hpp"
 
 // The steps that pushes, workers and operators share in moving a message between the tables of
-// docs/queue-file-format.md. A message is active unless it is scheduled or dead. Each function
-// requires a write transaction.
+// docs/queue-file-format.md. A message is active (phase 0 in millrace_details) unless it is
+// scheduled (1) or dead (2). Each function requires a write transaction.
 namespace millrace::detail::sqlite {
 
 /// Gives a message that has become active its first state: ready at attempt 1, or blocked.

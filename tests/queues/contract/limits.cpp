@@ -175,6 +175,16 @@ TEST_P(control_contract, a_shared_rate_allows_its_burst_and_holds_through_a_vani
   EXPECT_TRUE(borrower(*jobs).gets_nothing());
 }
 
+TEST_P(control_contract, a_change_of_rate_grants_no_fresh_burst) {
+  admin.limit({.rate = {.starts = 100, .per = 24h, .burst = 100}});
+  push_numbered(*jobs, "job", 200);
+  EXPECT_EQ(take(*jobs->subscribe(100, [] {}), 100).back().start_within, interval(17280ms));
+  for (const std::size_t burst : {100U, 50U}) {
+    admin.limit({.rate = {.starts = burst / 2, .per = 24h, .burst = burst}});
+    EXPECT_TRUE(borrower(*jobs).gets_nothing()) << burst;
+  }
+}
+
 TEST_P(control_contract, a_slow_rate_that_is_raised_or_lifted_holds_nothing_up) {
   admin.limit({.rate = {.starts = 1, .per = long_delay}});
   push_numbered(*jobs, "job", 2);
