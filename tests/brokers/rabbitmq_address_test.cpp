@@ -21,9 +21,20 @@ TEST(an_amqp_address, has_the_default_password_only_with_the_default_user) {
 }
 
 TEST(an_amqp_address, is_refused_by_the_name_of_a_parameter_that_makes_no_sense) {
-  for (const std::string name : {"type", "durable"}) {
+  for (const std::string name : {"type", "durable", "max-priority"}) {
     EXPECT_THAT([&] { return parse_endpoint("amqp://localhost?queue=q&" + name + "=maybe", {}); },
                 testing::ThrowsMessage<queue_error>(testing::HasSubstr(name + " must be")));
+  }
+}
+
+TEST(an_amqp_address, takes_a_max_priority_that_a_classic_queue_can_have) {
+  const auto stated = [](const std::string& query) {
+    return stated_max_priority(parse_endpoint("amqp://localhost?queue=q" + query, {}));
+  };
+  EXPECT_EQ(stated(""), 0);
+  EXPECT_EQ(stated("&max-priority=255"), 255);
+  for (const char* wrong : {"0", "-1", "256", "", "5&type=quorum"}) {
+    EXPECT_THROW(stated(std::string("&max-priority=") + wrong), queue_error) << wrong;
   }
 }
 

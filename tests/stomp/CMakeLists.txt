@@ -5,14 +5,15 @@ millrace_test(stomp_codec_tests
 
 if(MILLRACE_BROKER_TESTS)
   millrace_broker_test(activemq_tests
-    SOURCES activemq_limits_test.cpp activemq_test.cpp jms_test.cpp
+    SOURCES activemq_keys_test.cpp activemq_limits_test.cpp activemq_test.cpp jms_test.cpp
     LIBRARIES millrace_queue_contract)
 endif()
 
 # Built on request, with clang. It has its own copy of the code under test, to measure coverage.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   find_package(OpenSSL REQUIRED)
-  set(fuzzed broker/retry_metadata stomp/frame stomp/packing stomp/stomp_message stomp/text)
+  set(fuzzed broker/pushed_controls broker/retry_metadata stomp/controls stomp/frame stomp/packing
+    stomp/stomp_message stomp/text)
   list(TRANSFORM fuzzed REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/queues/\\1.cpp")
   add_library(fuzzed_codec OBJECT EXCLUDE_FROM_ALL stream_laws.cpp ${fuzzed})
   target_link_libraries(fuzzed_codec PUBLIC millrace::millrace OpenSSL::Crypto)

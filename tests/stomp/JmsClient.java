@@ -9,6 +9,9 @@ import org.apache.activemq.ActiveMQConnectionFactory;
  * numbers   sends the texts "nap 0" and up, COUNT in all, at an even pace and across restarts
  * carried   sends a text, the same compressed, and bytes, each with properties
  * foreign   sends a map, an object and a stream, with a text after each
+ * grouped   sends "a 0", "b 0", "a 1" and so on, COUNT to each group, at JMS priority 7; b's have
+ *           the property millrace_key too
+ * controls  takes COUNT messages and prints each one's group and priority
  * describe  takes COUNT messages and prints each one's kind and contents
  * </pre>
  */
@@ -42,6 +45,8 @@ public final class JmsClient {
           client.sendBytes();
         }
         case "foreign" -> client.sendForeignKinds();
+        case "grouped" -> client.sendGroups(Integer.parseInt(arguments[5]));
+        case "controls" -> client.printControls(Integer.parseInt(arguments[5]));
         case "describe" -> client.describe(Integer.parseInt(arguments[5]));
         default -> throw new IllegalArgumentException(arguments[4]);
       }
@@ -55,6 +60,28 @@ public final class JmsClient {
     for (int number = 0; number < count; number++) {
       producer.send(session.createTextMessage("nap " + number));
       Thread.sleep(1);
+    }
+  }
+
+  private void sendGroups(int count) throws JMSException {
+    producer.setPriority(7);
+    for (int number = 0; number < count; number++) {
+      for (String group : new String[] {"a", "b"}) {
+        Message message = session.createTextMessage(group + " " + number);
+        message.setStringProperty("JMSXGroupID", group);
+        if (group.equals("b")) {
+          message.setStringProperty("millrace_key", group);
+        }
+        producer.send(message);
+      }
+    }
+  }
+
+  private void printControls(int count) throws JMSException {
+    MessageConsumer consumer = session.createConsumer(queue);
+    for (int taken = 0; taken < count; taken++) {
+      Message message = consumer.receive(30_000);
+      System.out.println(message.getStringProperty("JMSXGroupID") + " " + message.getJMSPriority());
     }
   }
 

@@ -39,6 +39,36 @@ void always_give_up(const message&) {
   throw give_up("no");
 }
 
+TEST_F(activemq, a_message_that_is_due_is_found_behind_pages_of_those_that_are_not) {
+  jobs->push_all(std::vector<message>(700, {.body = "tomorrow", .delay = 24h}));
+  jobs->push(message{.body = "soon", .delay = 1ms});
+  EXPECT_EQ(take_and_vanish(*jobs).content.body, "soon");
+}
+
+class prioritized_activemq : public own_activemq {
+ protected:
+  prioritized_activemq() : own_activemq({"ACTIVEMQ_PRIORITIZED=true"}) {}
+};
+
+TEST_F(prioritized_activemq, serves_the_urgent_first_and_priority_comes_before_the_order_of_a_key) {
+  for (const int priority : {-4, 0, 1, 2, -1, 9, 5}) {
+    jobs->push(message{.body = std::to_string(priority), .key = "k", .priority = priority});
+  }
+  journal seen;
+  const auto record_and_give_up = [&](const message& next) {
+    seen.add(next);
+    always_give_up(next);
+  };
+  drain(*jobs, record_and_give_up, {}, places(1));
+  EXPECT_THAT(seen.bodies(), ElementsAre("9", "5", "1", "2", "0", "-1", "-4"));
+
+  jobs->push("plain");
+  EXPECT_EQ(jobs->retry_dead(), 7);
+  journal again;
+  drain(*jobs, again.recorder(), {}, places(1));
+  EXPECT_THAT(again.bodies(), ElementsAre("9", "5", "1", "2", "plain", "0", "-1", "-4"));
+}
+
 TEST_F(activemq, a_header_stays_text_whatever_its_name_means_to_the_broker) {
   header_map headers{{"destination", "/queue/elsewhere"},
                      {"expires", "1"},
@@ -238,7 +268,7 @@ TEST_F(restricted_activemq, a_transaction_whose_later_send_is_refused_commits_no
   const auto jobs = open_queue(server.address("small"));
   const message large{.body = std::string(200'000, 'x')};
   // So long that it is refused well after the receipt of the send before it.
-  frame unreadable = first_send({.body = std::string(2'000'000, 'x')}, "small.dead");
+  frame unreadable = first_send({.body = std::string(2'000'000, 'x')}, {.queue = "small.dead"});
   unreadable.headers["amq-msg-type"] = "unknown";  // A refusal that leaves the connection open.
 
   // Past the quota the store refuses a send, and the STOMP layer refuses one that it can't read.
@@ -265,8 +295,9 @@ TEST_F(restricted_activemq, a_transaction_whose_later_send_is_refused_commits_no
     EXPECT_THAT(seen.bodies(), ElementsAre("original"));
     EXPECT_EQ(jobs->counts().dead, 0);
   };
-  expect_original_is_kept(first_send({}, "small.dead"), std::move(unreadable));
-  expect_original_is_kept(first_send(large, "small.dead"), first_send(large, "small.dead"));
+  expect_original_is_kept(first_send({}, {.queue = "small.dead"}), std::move(unreadable));
+  expect_original_is_kept(first_send(large, {.queue = "small.dead"}),
+                          first_send(large, {.queue = "small.dead"}));
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 // With a Java program at the other end of the queue.
 
 #include <array>
+#include <map>
 #include <set>
 
+#include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
 #include "stomp/activemq_fixture.hpp"
@@ -75,6 +77,33 @@ TEST_F(own_activemq,
   const auto letters = dead_letters(*jobs);
   EXPECT_EQ(letters.size(), 3);
   EXPECT_THAT(letters, Each(testing::Field(&dead_letter::reason, HasSubstr("ActiveMQ.DLQ"))));
+}
+
+TEST_F(activemq, a_java_consumer_sees_key_and_priority_after_a_push_and_after_a_revival) {
+  jobs->push(message{.body = "revived", .key = "a:b", .priority = 9});
+  drain(*jobs, [](const message&) { throw std::runtime_error("no"); },
+        {.max_attempts = 2, .backoff = 1ms});
+  EXPECT_EQ(jobs->retry_dead(), 1);
+  jobs->push(message{.body = "pushed", .key = "acme", .priority = 1});
+  jobs->push("plain");
+  EXPECT_EQ(output_of(jms_client(server, name, "controls", 3)), "a:b 9\nacme 5\nnull 4\n");
+}
+
+TEST_F(activemq, a_java_producers_groups_run_in_order_and_have_a_key_if_it_repeats_their_name) {
+  output_of(jms_client(server, name, "grouped", 3));
+  const auto loans = jobs->subscribe(8, [] {});
+  for (const std::string number : {" 0", " 1", " 2"}) {
+    const auto heads = take(*loans, 2);
+    EXPECT_TRUE(counts(&queue_counts::in_flight, 2));
+    std::map<std::string, std::string> keys;
+    for (const delivery& each : heads) {
+      keys[each.content.body] = each.content.key;
+      EXPECT_EQ(each.content.priority, 5);
+      EXPECT_THAT(each.content.headers, testing::IsEmpty());
+      settle(*loans, {.receipt = each.receipt});
+    }
+    EXPECT_EQ(keys, (decltype(keys){{"a" + number, ""}, {"b" + number, "b"}}));
+  }
 }
 
 TEST_F(activemq, such_a_kind_among_the_dead_letters_is_not_replaced_by_an_empty_copy) {

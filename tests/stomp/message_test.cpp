@@ -55,6 +55,28 @@ TEST(stomp_message, keeps_its_expiry_through_a_retry_but_not_as_a_dead_letter) {
   EXPECT_EQ(copy(queue_role::dead).header("expires"), "");
 }
 
+TEST(stomp_message, has_the_priority_that_it_was_pushed_with_or_else_one_for_its_jms_priority) {
+  const std::map<int, int> jms_priority_of{{-4, 0}, {-1, 3}, {1, 5}, {2, 5},
+                                           {5, 7},  {8, 8},  {9, 9}};
+  for (const auto& [ours, theirs] : jms_priority_of) {
+    header_map sent = first_send({.priority = ours}, {.queue = "q"}).headers;
+    EXPECT_EQ(sent.at("priority"), std::to_string(theirs));
+    EXPECT_EQ(stomp_message({.headers = sent}).priority, ours);
+    sent.erase("millrace_priority");
+    EXPECT_EQ(stomp_message({.headers = sent}).priority,
+              ours > 0 && ours % 2 == 0 ? ours - 1 : ours);
+  }
+  EXPECT_EQ(stomp_message({.headers = {{"priority", "4"}}}).priority, 0);
+}
+
+TEST(stomp_message, is_copied_with_a_key_that_no_group_can_have) {
+  const std::string key(20'000, 'k');
+  const stomp_message arrived({.headers = {{"millrace_key", key}}, .sized = true});
+  const frame copy = arrived.send_for({}, "q", text_encoding::utf8);
+  EXPECT_EQ(copy.header("JMSXGroupID"), "");
+  EXPECT_EQ(stomp_message({.headers = copy.headers}).key, key);
+}
+
 TEST(stomp_message, is_not_sent_with_a_reserved_header_or_too_many) {
   EXPECT_THROW(require_sendable({.headers = {{"millrace_attempt", "9"}}}), queue_error);
   EXPECT_THROW(require_sendable({.headers = {{"k", std::string(1 << 17, 'v')}}}), queue_error);

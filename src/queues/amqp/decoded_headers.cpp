@@ -15,9 +15,10 @@ namespace millrace::detail::amqp {
 namespace {
 
 // RabbitMQ acts on some headers and properties, and would do so again on a copy: CC and BCC send it
-// to more queues, another's user id is refused, an expiry would delete a dead letter, and an
-// earlier x-death can make a delayed copy look like a loop. On a copy these are escaped: they
-// travel as headers under this prefix, and are put back when it is read.
+// to more queues, another's user id is refused, an expiry would delete a dead letter, a
+// priority would reorder them, and an earlier x-death can make a delayed copy look like a loop. On
+// a copy these are escaped: they travel as headers under this prefix, and are put back when it is
+// read.
 constexpr std::string_view escape_prefix = "millrace_kept_";
 /// On a delayed copy, to say that the x-death headers it arrives with are not the sender's.
 constexpr std::string_view delayed_header = "millrace_delayed";
@@ -113,7 +114,7 @@ std::optional<std::string> as_text(const amqp_field_value_t& field) {
   }
 }
 
-/// Properties under construction. It refers to the text it is given, and owns only escaped names.
+/// Properties under construction. It refers to the text it is given, and owns what it makes.
 class draft {
  public:
   draft() = default;
@@ -147,6 +148,25 @@ class draft {
     }
   }
 
+  void set_priority(std::uint8_t priority) {
+    fixed._flags |= AMQP_BASIC_PRIORITY_FLAG;
+    fixed.priority = priority;
+  }
+
+  void escape_priority() {
+    if (has(AMQP_BASIC_PRIORITY_FLAG)) {
+      fixed._flags &= ~amqp_flags_t{AMQP_BASIC_PRIORITY_FLAG};
+      headers.push_back(number_field(escaped_name("priority"), fixed.priority));
+    }
+  }
+
+  /// Makes it expire from a delay queue.
+  void delay_by(std::chrono::milliseconds delay) {
+    escape_headers(records_a_death);
+    headers.push_back(text_field(delayed_header, "true"));
+    set(expiration, texts_.emplace_back(digits(delay.count())));
+  }
+
   void escape_headers(bool (*chosen)(std::string_view)) {
     for (amqp_table_entry_t& field : headers) {
       if (chosen(view(field.key)) && escape_prefix.size() + field.key.len <= longest_name) {
@@ -167,7 +187,7 @@ class draft {
 
  private:
   std::string_view escaped_name(std::string_view name) {
-    return escaped_names_.emplace_back(escape_prefix).append(name);
+    return texts_.emplace_back(escape_prefix).append(name);
   }
 
   void restore(std::string_view name, const amqp_field_value_t& value) {
@@ -177,10 +197,14 @@ class draft {
         return;
       }
     }
+    if (name == "priority" && value.kind == AMQP_FIELD_KIND_I64) {
+      set_priority(static_cast<std::uint8_t>(value.value.i64));
+      return;
+    }
     headers.push_back({bytes(name), value});
   }
 
-  std::list<std::string> escaped_names_;
+  std::list<std::string> texts_;
 };
 
 }  // namespace
@@ -223,7 +247,8 @@ decoded_headers decode_headers(std::string_view properties) {
   return read;
 }
 
-std::string new_properties(const header_map& headers, std::string_view id) {
+std::string new_properties(const header_map& headers, std::string_view id, std::uint8_t priority,
+                           const destination& to) {
   require_unreserved(headers);
   draft made;
   made.fixed._flags = AMQP_BASIC_MESSAGE_ID_FLAG;
@@ -243,6 +268,12 @@ std::string new_properties(const header_map& headers, std::string_view id) {
   // A pushed header is only text, whatever its name.
   made.escape_headers(routes);
   made.escape_headers(records_a_death);
+  if (priority > 0) {
+    made.set_priority(priority);
+  }
+  if (to.delay) {
+    made.delay_by(*to.delay);
+  }
   std::string properties = made.encode_as_persistent();
   if (properties.size() > most_new_properties) {
     throw queue_error("a message's headers are too large for RabbitMQ: the limit is " +
@@ -270,11 +301,10 @@ std::string copy_properties(std::string_view original, const retry_metadata& met
   if (to.aside) {
     copy.escape(expiration);
   }
-  const std::string delay = to.delay ? digits(to.delay->count()) : "";
   if (to.delay) {
-    copy.escape_headers(records_a_death);
-    copy.headers.push_back(text_field(delayed_header, "true"));
-    copy.set(expiration, delay);
+    copy.delay_by(*to.delay);
+  } else if (to.aside) {
+    copy.escape_priority();
   }
   return copy.encode_as_persistent();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,16 +17,13 @@ struct decoded_headers {
   /// The sender's headers and properties, as text. A nested table or array has no text.
   header_map headers{};
   retry_metadata metadata{};  ///< Its id is never empty.
-  unsigned priority = 0;
+  int priority = 0;
   bool has_delivery_count = false;  ///< As on a quorum queue's redelivery.
 };
 
 [[nodiscard]] decoded_headers decode_headers(std::string_view properties);
 
-/// The properties of a new, persistent message. Throws queue_error if AMQP can't carry a header.
-[[nodiscard]] std::string new_properties(const header_map& headers, std::string_view id);
-
-/// Where a copy goes.
+/// Where a message goes.
 struct destination {
   std::string queue{};
   /// Whether it is one of the queues beside the user's, where the sender's expiry must not apply.
@@ -33,6 +31,10 @@ struct destination {
   /// How long it stays in a queue that then passes it back to the user's.
   std::optional<std::chrono::milliseconds> delay{};
 };
+
+/// The properties of a new, persistent message. Throws queue_error if AMQP can't carry a header.
+[[nodiscard]] std::string new_properties(const header_map& headers, std::string_view id,
+                                         std::uint8_t priority, const destination& to);
 
 /// The properties of a persistent copy that `user` publishes, with new metadata.
 [[nodiscard]] std::string copy_properties(std::string_view original, const retry_metadata& metadata,

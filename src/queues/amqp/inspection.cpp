@@ -1,6 +1,10 @@
 #include "queues/amqp/inspection.hpp"
 
 #include <array>
+#include <list>
+#include <vector>
+
+#include "queues/broker/number.hpp"
 
 namespace millrace::detail::amqp {
 namespace {
@@ -27,6 +31,33 @@ bool is_stream(connection& link, const std::string& queue) {
   return why && why->mentions("prefetch count is not set");
 }
 
+/// An argument that a queue has and a declaration lacked.
+struct missing_argument {
+  std::string name;
+  std::string value;
+  bool is_text = false;
+};
+
+/// From "inequivalent arg 'NAME' for ...: received none but current is the value 'V' of type 'T'".
+/// Nothing for other words, or if the broker has cut them short.
+std::optional<missing_argument> read_missing(std::string_view words) {
+  constexpr std::string_view before_name = "inequivalent arg '";
+  constexpr std::string_view before_value = "received none but current is the value '";
+  const std::size_t name = words.find(before_name);
+  const std::size_t value = words.rfind(before_value);
+  const std::size_t type = words.rfind("' of type '");
+  if (name == std::string_view::npos || value == std::string_view::npos ||
+      type == std::string_view::npos || type < value + before_value.size() ||
+      !words.ends_with('\'')) {
+    return std::nullopt;
+  }
+  const std::string_view from_name = words.substr(name + before_name.size());
+  return missing_argument{
+      .name = std::string(from_name.substr(0, from_name.find('\''))),
+      .value = std::string(words.substr(0, type).substr(value + before_value.size())),
+      .is_text = words.ends_with("'longstr'")};
+}
+
 }  // namespace
 
 // AMQP can't ask what a queue is like, but declaring it otherwise gets an error that says. The
@@ -47,6 +78,36 @@ queue_hazards inspect(connection& link, const std::string& queue, const std::str
     return {.stream = why->text.ends_with("'stream'") || why->mentions("value 'stream'")};
   }
   return {.stream = is_stream(link, queue)};
+}
+
+// Each refusal names one argument, so this adds them until it comes to the one it wants.
+std::optional<int> max_priority_of(connection& link, const std::string& queue,
+                                   const queue_hazards& hazards) {
+  constexpr std::size_t most_arguments = 32;
+  std::list<missing_argument> known;
+  std::vector<amqp_table_entry_t> arguments;
+  while (known.size() < most_arguments) {
+    amqp_queue_declare_t request{};
+    request.queue = bytes(queue);
+    request.durable = hazards.transient ? 0 : 1;
+    request.auto_delete = hazards.auto_delete ? 1 : 0;
+    request.arguments = table(arguments);
+    const auto why = link.ask(AMQP_QUEUE_DECLARE_METHOD, &request);
+    if (!why || (why->mentions("arg 'x-queue-type'") && why->mentions("'quorum'"))) {
+      return 0;
+    }
+    auto missing = read_missing(why->text);
+    if (!missing) {
+      break;
+    }
+    const auto& [name, value, is_text] = known.emplace_back(std::move(*missing));
+    if (name == "x-max-priority") {
+      return to_number<int>(value);
+    }
+    const auto number = is_text ? std::nullopt : to_number<std::int64_t>(value);
+    arguments.push_back(number ? number_field(name, *number) : text_field(name, value));
+  }
+  return std::nullopt;
 }
 
 }  // namespace millrace::detail::amqp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "queues/amqp/connection.hpp"
@@ -17,5 +18,11 @@ struct queue_hazards {
 /// `likely_type` may be empty; a right guess spares the broker's log an error.
 [[nodiscard]] queue_hazards inspect(connection& link, const std::string& queue,
                                     const std::string& likely_type);
+
+/// The queue's x-max-priority, or 0 if it is not a classic queue that has one. Nothing if the
+/// broker does not say, as to a user who may not configure the queue. `hazards` are what inspect
+/// found.
+[[nodiscard]] std::optional<int> max_priority_of(connection& link, const std::string& queue,
+                                                 const queue_hazards& hazards);
 
 }  // namespace millrace::detail::amqp

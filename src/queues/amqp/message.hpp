@@ -33,7 +33,6 @@ struct amqp_message final : received_message {
 
   std::uint64_t tag = 0;
   envelope content;
-  unsigned priority = 0;
   bool has_delivery_count = false;
 };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -13,8 +14,10 @@
 #include "queues/amqp/publisher.hpp"
 #include "queues/amqp/receiver.hpp"
 #include "queues/amqp/topology.hpp"
+#include "queues/broker/pushed_controls.hpp"
 #include "queues/broker/reconnecting_connection.hpp"
 #include "queues/broker/subscription.hpp"
+#include "queues/controls.hpp"
 #include "queues/openers.hpp"
 #include "queues/size_limit.hpp"
 
@@ -36,36 +39,44 @@ class rabbitmq_queue final : public queue {
     link_.use([&](connection& link) {
       if (!target_.options.create) {
         queues_.require_main(link);
-      } else if (queues_.ensure_main(link, parameter("type"))) {
+      } else if (queues_.ensure_main(link, parameter("type"), stated_max_priority(target_))) {
         hazards_.emplace();
+        max_priority_.emplace(stated_max_priority(target_));
       }
     });
   }
 
-  void push_all(std::span<const message> batch) override {
+  void push_all(std::span<const message> batch) override { push_controlled(batch); }
+
+  std::size_t push_controlled(std::span<const message> batch) override {
+    require_controls(batch, {.priority = true, .delay = true}, target_.traits.product);
     require_within_limit(batch, target_.options.max_message_size);
-    const std::string id_prefix = unique_id() + "-";
-    std::vector<std::string> properties;
-    properties.reserve(batch.size());
-    for (const message& each : batch) {
-      properties.push_back(
-          new_properties(each.headers, id_prefix + std::to_string(properties.size())));
-    }
+    const std::vector<outgoing> prepared = prepare(batch, require_priorities(batch));
     link_.use([&](connection& link) {
       if (is_unexpectedly_transient(hazards(link))) {
         throw queue_error(not_durable() +
                           "; to push to it anyway, add durable=false to the address");
       }
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        if (has_stored_) {
-          link.publish(target_.queue, properties[i], batch[i].body);
-          require_stored(link, pipeline_length);
+      // After a failure, any of them may be gone.
+      std::set<std::string> proven = std::exchange(proven_queues_, {});
+      if (std::ranges::any_of(prepared, [&](const outgoing& each) {
+            return each.queue != target_.queue && !proven.contains(each.queue);
+          })) {
+        queues_.ensure_side_queues(link);
+      }
+      for (const outgoing& each : prepared) {
+        if (proven.insert(each.queue).second) {
+          require_stored(link, 0);
+          store_first(link, each);
         } else {
-          store_first(link, properties[i], batch[i].body);
+          link.publish(each.queue, each.properties, each.body);
+          require_stored(link, pipeline_length);
         }
       }
       require_stored(link, 0);
+      proven_queues_ = std::move(proven);
     });
+    return batch.size();
   }
 
   // AMQP has no way to ask how many messages are unacknowledged.
@@ -107,7 +118,64 @@ class rabbitmq_queue final : public queue {
     return subscribe_to_broker(client_, window, std::move(wake));
   }
 
+  queue_admin& admin() override { throw no_admin(target_.traits.product); }
+
  private:
+  struct outgoing {
+    std::string queue;
+    std::string properties;
+    std::string_view body;
+  };
+
+  std::vector<outgoing> prepare(std::span<const message> batch, priority_range honoured) const {
+    const std::string id_prefix = unique_id() + "-";
+    std::vector<outgoing> prepared;
+    prepared.reserve(batch.size());
+    for (const message& each : batch) {
+      const interval delay = time_until_due(each);
+      if (delay.length() > topology::longest_delay()) {
+        throw unsupported_control(
+            "RabbitMQ can't honour a delay of more than 49 days; a queue file or ActiveMQ can");
+      }
+      const destination to =
+          queues_.way_to(delay == interval{} ? queue_role::main : queue_role::delayed, delay);
+      const auto priority = static_cast<std::uint8_t>(honoured.nearest(each.priority));
+      const std::string id = id_prefix + std::to_string(prepared.size());
+      prepared.push_back({to.queue, new_properties(each.headers, id, priority, to), each.body});
+    }
+    return prepared;
+  }
+
+  /// Returns those that the queue has. The broker is asked only if some message has one.
+  priority_range require_priorities(std::span<const message> batch) {
+    if (std::ranges::all_of(batch, [](const message& each) { return each.priority == 0; })) {
+      return {};
+    }
+    std::optional<int> found;
+    link_.use([&](connection& link) {
+      if (!max_priority_) {
+        queues_.require_main(link);
+        max_priority_ = max_priority_of(link, target_.queue, hazards(link));
+      }
+      found = *max_priority_;
+    });
+    const priority_range honoured{.highest = found.value_or(stated_max_priority(target_))};
+    std::string limit = "the queue '" + target_.queue + "' ";
+    if (honoured.highest > 0) {
+      limit += "has those from 0 to " + std::to_string(honoured.highest);
+    } else if (found) {
+      limit +=
+          "is not a classic one with x-max-priority, as max-priority=N in the address makes a new "
+          "one";
+    } else {
+      limit +=
+          "may have no x-max-priority, and the broker does not say: if it has, add max-priority=N "
+          "to the address";
+    }
+    priority_check_.require(batch, honoured, limit);
+    return honoured;
+  }
+
   const std::string& parameter(const std::string& name) const {
     return target_.address.parameters.at(name);
   }
@@ -150,10 +218,10 @@ class rabbitmq_queue final : public queue {
   }
 
   /// A quorum queue that another client is declaring exists a moment before it takes messages.
-  void store_first(connection& link, std::string_view properties, std::string_view body) {
+  void store_first(connection& link, const outgoing& first) const {
     const auto deadline = steady::now() + 5s;
     const auto offer = [&] {
-      link.publish(target_.queue, properties, body);
+      link.publish(first.queue, first.properties, first.body);
       return await_storage(link, 0);
     };
     while (!offer()) {
@@ -162,18 +230,19 @@ class rabbitmq_queue final : public queue {
       }
       std::this_thread::sleep_for(100ms);
     }
-    has_stored_ = true;
   }
 
   const broker_client client_;
   const endpoint& target_ = client_.target;
   const topology queues_{target_};
+  priority_check priority_check_{target_};
   reconnecting_connection<connection> link_{
       [this] { return std::make_unique<connection>(target_); }};
 
   // Guarded by the turns at link_.
   std::optional<queue_hazards> hazards_;
-  bool has_stored_ = false;
+  std::optional<std::optional<int>> max_priority_;  // Once asked for, what max_priority_of said.
+  std::set<std::string> proven_queues_;             // Those that have stored a message.
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ restart_marker::restart_marker(connection& link, const endpoint& target, const q
   }
   missing_ = link.depth(queue).value_or(queue_depth{}).ready == 0;
   if (missing_ && backlog.ready > 0) {
-    lowest_trusted_ = std::numeric_limits<unsigned>::max();
+    lowest_trusted_ = std::numeric_limits<int>::max();
   }
 }
 

@@ -31,7 +31,7 @@ class restart_marker {
   std::stop_token abandoned_;
   bool missing_ = false;
   /// Flags are trusted from this priority up. A queue delivers each priority in its own order.
-  unsigned lowest_trusted_ = 0;
+  int lowest_trusted_ = 0;
 };
 
 }  // namespace millrace::detail::amqp

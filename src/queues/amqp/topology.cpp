@@ -82,6 +82,10 @@ std::vector<std::string> topology::delay_queues() const {
   return names;
 }
 
+std::chrono::milliseconds topology::longest_delay() {
+  return tiers.back().longest;
+}
+
 destination topology::way_to(queue_role role, interval delay) const {
   if (role != queue_role::delayed) {
     return {.queue = target_.queue_name(role), .aside = role != queue_role::main};
@@ -92,9 +96,12 @@ destination topology::way_to(queue_role role, interval delay) const {
   return {.queue = tier_name(target_, fitting), .aside = true, .delay = length};
 }
 
-bool topology::ensure_main(connection& link, const std::string& type) const {
+bool topology::ensure_main(connection& link, const std::string& type, int max_priority) const {
   std::vector<amqp_table_entry_t> arguments;
-  if (!type.empty()) {
+  if (max_priority > 0) {
+    arguments = {text_field("x-queue-type", "classic"),
+                 number_field("x-max-priority", max_priority)};
+  } else if (!type.empty()) {
     arguments.push_back(text_field("x-queue-type", type));
   }
   const bool is_new = ensure(link, main(), std::move(arguments));

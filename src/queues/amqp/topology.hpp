@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -15,7 +16,7 @@ namespace millrace::detail::amqp {
 /// A user's queue and the queues beside it.
 ///
 ///     orders               the user's, of any type and with any arguments
-///     orders.delayed.2s    retries, which expire back into `orders`; also .15s, .2m and .long
+///     orders.delayed.2s    what is not due, and expires into `orders`; also .15s, .2m and .long
 ///     orders.isolated      a suspect, while it runs alone
 ///     orders.dead          dead letters
 ///     orders.uptime        see restart_marker
@@ -37,12 +38,15 @@ class topology {
   [[nodiscard]] std::string uptime() const { return target_.queue + ".uptime"; }
   [[nodiscard]] std::vector<std::string> delay_queues() const;
 
+  [[nodiscard]] static std::chrono::milliseconds longest_delay();
+
   /// For the delayed role, the way back to the main queue that takes at least `delay`.
   [[nodiscard]] destination way_to(queue_role role, interval delay) const;
 
   // A queue that exists is left as it is.
-  /// An empty type means the broker's default. Returns whether the queue is new.
-  bool ensure_main(connection& link, const std::string& type) const;
+  /// An empty type means the broker's default, and a `max_priority` above 0 a classic queue.
+  /// Returns whether the queue is new.
+  bool ensure_main(connection& link, const std::string& type, int max_priority) const;
   void ensure_side_queues(connection& link) const;
 
   /// Throws queue_error if the main queue does not exist.

@@ -14,6 +14,7 @@
 #include <span>
 #include <stop_token>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "queues/backoff.hpp"
@@ -30,6 +31,7 @@ class receiver {
   virtual ~receiver() = default;
 
   /// Lets the broker lend up to `prefetch` more messages of the main queue. Returns an id.
+  /// Messages of a group come only where that is 1, so that the broker lends one of them at a time.
   [[nodiscard]] virtual std::string subscribe(std::size_t prefetch) = 0;
   virtual void unsubscribe(const std::string& id) = 0;
 
@@ -37,6 +39,13 @@ class receiver {
   /// broker whose loans end with their subscription needs these two.
   virtual void pause() {}
   virtual void resume() {}
+
+  /// Those of these loans from the main queue that are known to be in a group, and to have been
+  /// delivered no more than `most_deliveries` times.
+  [[nodiscard]] virtual std::unordered_set<message_ptr> find_grouped(
+      std::span<const message_ptr> /*held*/, unsigned /*most_deliveries*/) {
+    return {};
+  }
 
   /// An incomplete message is refused instead, for the broker to keep. What this sends may stay
   /// buffered until the next call that waits.

@@ -53,7 +53,9 @@ void list_dead_letters(const dead_letter_cursor& run,
       visit({.content = {.body = std::move(*body),
                          .headers = letter->headers,
                          .id = metadata.id,
-                         .attempt = metadata.attempt},
+                         .attempt = metadata.attempt,
+                         .key = letter->key,
+                         .priority = letter->priority},
              .reason = metadata.reason});
     }
   };

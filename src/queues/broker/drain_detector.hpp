@@ -25,7 +25,8 @@ class drain_detector {
     looked_empty_ = false;
     if (any.redelivered != redelivery::none) {
       returns_.remove_one();
-    } else if (any.source == queue_role::main && any.metadata.attempt > 1) {
+    } else if (any.source == queue_role::main &&
+               (any.metadata.attempt > 1 || any.metadata.deferrals > 0)) {
       retries_.remove_one();
     }
   }

@@ -12,7 +12,7 @@ namespace millrace::detail {
 /// A user's queue, and the queues that we keep beside it.
 enum class queue_role {
   main,
-  delayed,   ///< Messages that wait for a retry.
+  delayed,   ///< Messages that wait for a retry, or for their time.
   isolated,  ///< A suspect, while it runs alone.
   dead,
 };

@@ -12,8 +12,8 @@
 
 namespace millrace::detail {
 
-/// What a broker's "redelivered" flag says. We never return a message in place, so that the flag
-/// is left to mean that its holder went away.
+/// What a broker's "redelivered" flag says. We return a message in place only to keep the order of
+/// its group, so that on any other the flag means that its holder went away.
 enum class redelivery {
   none,
   holder_lost,  ///< A worker died, or lost its connection, while holding it.
@@ -31,6 +31,8 @@ struct received_message {
   header_map headers;       ///< The sender's, as a handler sees them.
   retry_metadata metadata;  ///< Its id is never empty.
   std::size_t size = 0;     ///< Of the body.
+  std::string key;          ///< Empty also for a group whose name the broker does not show.
+  int priority = 0;
   queue_role source = queue_role::main;
   std::string subscription;
   redelivery redelivered = redelivery::none;
@@ -39,6 +41,12 @@ struct received_message {
 };
 
 using message_ptr = std::shared_ptr<const received_message>;
+
+/// A message that is ours to lend, and its history as we know it.
+struct held_message {
+  message_ptr original{};
+  retry_metadata metadata{};
+};
 
 /// What is to replace a message.
 struct message_copy {

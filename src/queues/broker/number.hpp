@@ -8,8 +8,8 @@
 
 namespace millrace::detail {
 
-/// The value of `text`, if it is all decimal digits and fits.
-template <std::unsigned_integral Number>
+/// The value of `text`, if it is all decimal digits, after a minus if Number has one, and fits.
+template <std::integral Number>
 [[nodiscard]] std::optional<Number> to_number(std::string_view text) {
   Number value = 0;
   const char* const first = std::to_address(text.begin());

@@ -11,7 +11,8 @@ namespace {
 constexpr std::size_t most_prefetch = 32766;
 
 /// How many subscriptions a window is cut into, where loans end with their subscription.
-constexpr std::size_t small_subscriptions = 64;
+constexpr std::size_t single_subscriptions = 256;
+constexpr std::size_t bulk_subscriptions = 64;
 
 std::size_t divided_up(std::size_t dividend, std::size_t divisor) {
   return (dividend + divisor - 1) / divisor;
@@ -74,34 +75,43 @@ void prefetch_window::collect() {
   }
 }
 
-// A full subscription is left open: it brings nothing until one of its loans ends, and another's
-// may end first.
 void prefetch_window::shrink_to(std::size_t size) {
-  const auto has_room = [](const auto& each) {
-    return each.second.state == phase::open && each.second.loans < each.second.size;
-  };
-  while (open_ > 0 && open_ + cancelled_ > size) {
-    const auto chosen = std::ranges::min_element(subscriptions_, {}, [&](const auto& each) {
-      return std::tuple(!has_room(each), each.second.loans, each.second.size);
-    });
-    if (!has_room(*chosen)) {
-      return;
-    }
-    auto& [id, ending] = *chosen;
-    open_ -= ending.size;
-    if (!loans_outlive_subscription_) {
-      ending.state = phase::closing;
-      closing_ += ending.size;
-      continue;
-    }
-    link_.unsubscribe(id);
-    ending.state = phase::cancelled;
-    cancelled_ += ending.loans;
-    if (ending.loans == 0) {
-      subscriptions_.erase(chosen);
-    }
-    collect();
+  // Bulk first, or it could come to fill the window, and no group would be served.
+  while (singles_in(size) > 0 && open_bulk_ > size - singles_in(size) && end_one(2)) {
   }
+  while (open_ > 0 && open_ + cancelled_ > size && end_one(1)) {
+  }
+}
+
+// A full subscription is left open: it brings nothing until one of its loans ends, and another's
+// may end first. False if all that are large enough are full.
+bool prefetch_window::end_one(std::size_t least_size) {
+  const auto can_end = [&](const auto& each) {
+    return each.second.state == phase::open && each.second.loans < each.second.size &&
+           each.second.size >= least_size;
+  };
+  const auto chosen = std::ranges::min_element(subscriptions_, {}, [&](const auto& each) {
+    return std::tuple(!can_end(each), each.second.loans, each.second.size);
+  });
+  if (!can_end(*chosen)) {
+    return false;
+  }
+  auto& [id, ending] = *chosen;
+  open_ -= ending.size;
+  open_bulk_ -= ending.size > 1 ? ending.size : 0;
+  if (!loans_outlive_subscription_) {
+    ending.state = phase::closing;
+    closing_ += ending.size;
+    return true;
+  }
+  link_.unsubscribe(id);
+  ending.state = phase::cancelled;
+  cancelled_ += ending.loans;
+  if (ending.loans == 0) {
+    subscriptions_.erase(chosen);
+  }
+  collect();
+  return true;
 }
 
 // A subscription must be empty when it ends, yet emptying it makes the broker fill it again.
@@ -136,20 +146,28 @@ void prefetch_window::remove_closing() {
 
 void prefetch_window::grow_to(std::size_t size) {
   while (capacity() < size) {
-    const std::size_t more = std::min(size - capacity(), largest_prefetch(size));
+    const bool lacks_singles = open_ - open_bulk_ < singles_in(size);
+    const std::size_t more = lacks_singles ? 1 : std::min(size - capacity(), bulk_prefetch(size));
     subscriptions_[link_.subscribe(more)] = {.state = phase::open, .size = more};
     open_ += more;
+    open_bulk_ += more > 1 ? more : 0;
   }
 }
 
-std::size_t prefetch_window::largest_prefetch(std::size_t size) const {
-  const std::size_t pieces = loans_outlive_subscription_ ? 1 : small_subscriptions;
-  return std::clamp<std::size_t>(divided_up(size, pieces), 1, most_prefetch);
+std::size_t prefetch_window::singles_in(std::size_t size) const {
+  return loans_outlive_subscription_ ? 0 : std::min(size, single_subscriptions);
+}
+
+std::size_t prefetch_window::bulk_prefetch(std::size_t size) const {
+  const std::size_t pieces = loans_outlive_subscription_ ? 1 : bulk_subscriptions;
+  return std::clamp<std::size_t>(divided_up(size - singles_in(size), pieces), 1, most_prefetch);
 }
 
 /// Whether it is made up otherwise than a new window of this size would be.
 bool prefetch_window::fragmented(std::size_t size) const {
-  return capacity() == size && subscriptions_.size() != divided_up(size, largest_prefetch(size));
+  const std::size_t singles = singles_in(size);
+  return capacity() == size &&
+         subscriptions_.size() != singles + divided_up(size - singles, bulk_prefetch(size));
 }
 
 }  // namespace millrace::detail

@@ -17,7 +17,8 @@ namespace millrace::detail {
 ///
 /// Where loans end with their subscription, a closing one must outlast its last loan, and lends
 /// nothing meanwhile. There the window is made of many small ones, so that a long job keeps little
-/// of it idle.
+/// of it idle. The first few hundred are single, with a prefetch of 1, and the rest are bulk. Only
+/// a single one gets messages of a group.
 ///
 /// Thread safety: as its receiver.
 class prefetch_window {
@@ -57,9 +58,11 @@ class prefetch_window {
 
   void collect();
   void shrink_to(std::size_t size);
+  bool end_one(std::size_t least_size);
   void remove_closing();
   void grow_to(std::size_t size);
-  [[nodiscard]] std::size_t largest_prefetch(std::size_t size) const;
+  [[nodiscard]] std::size_t singles_in(std::size_t size) const;
+  [[nodiscard]] std::size_t bulk_prefetch(std::size_t size) const;
   [[nodiscard]] bool fragmented(std::size_t size) const;
 
   receiver& link_;
@@ -70,6 +73,7 @@ class prefetch_window {
 
   // Sums over subscriptions_.
   std::size_t open_ = 0;       // Of sizes.
+  std::size_t open_bulk_ = 0;  // Of sizes above 1.
   std::size_t closing_ = 0;    // Of sizes.
   std::size_t cancelled_ = 0;  // Of loans.
   std::size_t loans_ = 0;

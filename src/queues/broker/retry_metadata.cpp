@@ -14,6 +14,7 @@ constexpr const char* attempt_header = "millrace_attempt";
 constexpr const char* suspect_header = "millrace_suspect";
 constexpr const char* reason_header = "millrace_reason";
 constexpr const char* part_header = "millrace_part";
+constexpr const char* deferrals_header = "millrace_deferrals";
 
 /// Marks a suspect as poison. Workers of every release look for these very words.
 constexpr std::string_view poison_sentinel =
@@ -32,8 +33,8 @@ std::optional<body_part> read_part(std::string_view text) {
       .group_id = std::string(text.substr(0, first)), .index = *index, .count = *count};
 }
 
-unsigned next(unsigned attempt) {
-  return attempt == std::numeric_limits<unsigned>::max() ? attempt : attempt + 1;
+unsigned next(unsigned count) {
+  return count == std::numeric_limits<unsigned>::max() ? count : count + 1;
 }
 
 /// Brokers limit the size of headers. A reason starts with what failed and ends with the last
@@ -63,6 +64,8 @@ retry_metadata retry_metadata::take_from(header_map& headers) {
       found.reason = std::move(value);
     } else if (name == part_header) {
       found.part = read_part(value);
+    } else if (name == deferrals_header) {
+      found.deferrals = to_number<unsigned>(value).value_or(0);
     }
     each = headers.erase(each);
   }
@@ -77,6 +80,9 @@ header_map retry_metadata::as_headers() const {
   if (!reason.empty()) {
     headers.emplace(reason_header, reason);
   }
+  if (deferrals > 0) {
+    headers.emplace(deferrals_header, std::to_string(deferrals));
+  }
   if (part) {
     headers.emplace(part_header, part->group_id + "/" + std::to_string(part->index) + "/" +
                                      std::to_string(part->count));
@@ -87,18 +93,33 @@ header_map retry_metadata::as_headers() const {
 retry_metadata retry_metadata::after(const settlement& how) const {
   switch (how.outcome) {
     case verdict::retry:
-      return {.id = id, .attempt = next(attempt), .reason = shortened(how.reason)};
+      return {.id = id,
+              .attempt = next(attempt),
+              .reason = shortened(how.reason),
+              .deferrals = deferrals};
     case verdict::dead_letter:
       return {.id = id, .attempt = attempt, .reason = shortened(how.reason)};
-    case verdict::acknowledge:
     case verdict::give_back:
+      if (how.delay != interval{}) {
+        return {.id = id,
+                .attempt = attempt,
+                .suspect = suspect,
+                .reason = shortened(how.reason),
+                .deferrals = next(deferrals)};
+      }
+      break;
+    case verdict::acknowledge:
       break;
   }
   return *this;
 }
 
 retry_metadata retry_metadata::after_crash() const {
-  return {.id = id, .attempt = next(attempt), .suspect = true, .reason = reason};
+  return {.id = id,
+          .attempt = next(attempt),
+          .suspect = true,
+          .reason = reason,
+          .deferrals = deferrals};
 }
 
 retry_metadata retry_metadata::as_poison() const {

@@ -25,8 +25,9 @@ struct retry_metadata {
   std::string id{};  ///< Empty on a message that has never been copied.
   unsigned attempt = 1;
   bool suspect = false;
-  std::string reason{};  ///< Why the last attempt failed.
+  std::string reason{};  ///< Why the last attempt failed, or was deferred.
   std::optional<body_part> part{};
+  unsigned deferrals = 0;
 
   /// Reads it, and removes every header of ours. A value that makes no sense is ignored.
   [[nodiscard]] static retry_metadata take_from(header_map& headers);

@@ -1,6 +1,7 @@
 #include "queues/broker/session.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "queues/poison.hpp"
@@ -14,6 +15,14 @@ constexpr std::chrono::milliseconds backlog_tick{20};
 // The most that is held beside the window while the broker stores nothing.
 constexpr std::size_t most_held_copies = 1000;
 constexpr std::size_t most_held_bytes = std::size_t{64} << 20U;
+
+/// How often a message of a group may come back unacknowledged and keep its place.
+constexpr unsigned free_returns = 3;
+
+/// A suspect has lost its place already, and its next crash must count.
+bool may_keep_place(const received_message& any) {
+  return any.source == queue_role::main && !any.metadata.suspect && any.why_incomplete.empty();
+}
 
 /// A suspect runs only once its crash is on record, or it could crash workers without end.
 bool can_run_in_place(const message_copy& copy) {
@@ -42,7 +51,9 @@ session::session(const broker_client& client, session_history& history,
       republisher_(client, [this] { interrupt(); }) {}
 
 void session::settle(std::span<const settlement> settled) {
+  std::vector<held_message> unstarted;
   for (const settlement& how : settled) {
+    history_.keys.end_turn(how.receipt);
     auto held = loans_.extract(how.receipt);
     if (held.empty()) {
       continue;
@@ -52,13 +63,18 @@ void session::settle(std::span<const settlement> settled) {
     if (how.outcome == verdict::acknowledge) {
       needs_sync_ = needs_sync_ || ran_alone;
       window_.acknowledge(std::move(held.mapped().original));
+      continue;
+    }
+    if (ran_alone) {
+      urgent_moves_.insert(held.mapped().original);
+    }
+    if (how.outcome == verdict::give_back && how.delay == interval{}) {
+      unstarted.push_back(std::move(held.mapped()));
     } else {
-      if (ran_alone) {
-        urgent_moves_.insert(held.mapped().original);
-      }
       replace(std::move(held.mapped()), how);
     }
   }
+  give_back(std::move(unstarted));
 }
 
 std::vector<delivery> session::wait() {
@@ -111,7 +127,7 @@ bool session::isolate(std::uint64_t receipt) {
 bool session::drained() {
   const auto holds_nothing = [&] {
     advance();
-    return loans_.empty() && republisher_.idle() && !failure_;
+    return loans_.empty() && !history_.keys.has_waiting() && republisher_.idle() && !failure_;
   };
   drain_detector& drain = history_.drain;
   return drain.look(holds_nothing() && !drain.expecting(steady::now()) && link_->looks_empty() &&
@@ -148,7 +164,14 @@ void session::record_loss(const connection_lost& loss) {
       dynamic_cast<const delivery_timeout*>(&loss) != nullptr && !backlog_.stalled;
   const bool overdue = !loans_.empty() && (timed_out || now - loans_.begin()->second.began >=
                                                             client_.timeouts.long_loan);
-  const std::size_t held = loans_.size() + backlog_.count;
+  const std::size_t held = loans_.size() + backlog_.count + history_.keys.take_all().size();
+  // What is running will come again, and may turn out to be in a group.
+  for (const auto& [receipt, running] : loans_) {
+    history_.keys.begin_turn(receipt, *running.original);
+  }
+  for (const delivery& unseen : ready_) {
+    history_.keys.end_turn(unseen.receipt);
+  }
   history_.redeliveries.connection_lost(std::max(held, window_.capacity()),
                                         overdue ? loans_.begin()->second.original.get() : nullptr);
   // Even if nothing was held, something may have been on its way.
@@ -166,8 +189,9 @@ void session::advance() {
     run_retries_in_place();
   }
   window_.fit(room());
-  for (const message_ptr& each : window_.take_arrivals()) {
-    receive(each);
+  receive_all(window_.take_arrivals());
+  while (auto next = room() > 0 ? history_.keys.take_next() : std::nullopt) {
+    lend(std::move(*next));
   }
 }
 
@@ -190,12 +214,28 @@ void session::conclude(const republisher::result& done) {
   window_.acknowledge(copy.original);
 }
 
+void session::receive_all(const std::vector<message_ptr>& arrivals) {
+  std::vector<message_ptr> returned;
+  std::ranges::copy_if(arrivals, std::back_inserter(returned), [](const message_ptr& each) {
+    return each->redelivered != redelivery::none && may_keep_place(*each);
+  });
+  const auto in_place = link_->find_grouped(returned, 1 + free_returns);
+  for (const message_ptr& each : arrivals) {
+    history_.drain.arrived(*each);
+    if (in_place.contains(each)) {
+      static_cast<void>(history_.redeliveries.counts_as_crash(*each));  // Uses up its exemption.
+      history_.keys.add_last({each, each->metadata});
+    } else {
+      receive(each);
+    }
+  }
+}
+
 void session::receive(const message_ptr& arrived) {
-  history_.drain.arrived(*arrived);
   const bool flagged = arrived->redelivered != redelivery::none;
   if (arrived->source == queue_role::isolated) {
     if (const auto receipt = quarantine_.claim(*arrived)) {
-      loans_.emplace(*receipt, loan{arrived, arrived->metadata});
+      loans_.emplace(*receipt, loan{{arrived, arrived->metadata}});
     } else {
       record_crash(
           quarantine::evict(arrived, flagged && history_.redeliveries.counts_as_crash(*arrived)));
@@ -205,7 +245,7 @@ void session::receive(const message_ptr& arrived) {
       republisher_.submit({.original = arrived, .metadata = arrived->metadata});
     }
   } else if (!flagged || !defect_of(*arrived).empty()) {
-    lend(arrived, arrived->metadata);
+    lend_in_turn({arrived, arrived->metadata});
   } else if (history_.redeliveries.counts_as_crash(*arrived)) {
     record_crash({.original = arrived, .metadata = arrived->metadata.after_crash()});
   } else {
@@ -214,26 +254,67 @@ void session::receive(const message_ptr& arrived) {
   }
 }
 
-void session::lend(const message_ptr& original, retry_metadata metadata) {
+void session::lend_in_turn(held_message next) {
+  if (next.original->key.empty()) {
+    lend(std::move(next));
+  } else {
+    history_.keys.add_last(std::move(next));
+  }
+}
+
+void session::lend(held_message next) {
+  const auto& [original, metadata] = next;
   const bool fits = original->size <= client_.target.options.max_message_size;
   ready_.push_back({.content = {.body = fits ? original->body() : std::string(),
                                 .headers = original->headers,
                                 .id = metadata.id,
-                                .attempt = metadata.attempt},
+                                .attempt = metadata.attempt,
+                                .key = original->key,
+                                .priority = original->priority},
                     .receipt = ++history_.last_receipt,
                     .suspect = metadata.suspect,
-                    .defect = defect_of(*original)});
-  loans_.emplace_hint(loans_.end(), history_.last_receipt, loan{original, std::move(metadata)});
+                    .defect = defect_of(*original),
+                    .deferrals = metadata.deferrals});
+  if (!original->key.empty()) {
+    history_.keys.begin_turn(history_.last_receipt, *original);
+  }
+  loans_.emplace_hint(loans_.end(), history_.last_receipt, loan{std::move(next)});
 }
 
-void session::replace(loan ended, const settlement& how) {
+// One that has used up its free returns is moved, so that a stop never costs an attempt.
+void session::give_back(std::vector<held_message> unstarted) {
+  std::unordered_set<message_ptr> in_place;
+  std::vector<message_ptr> in_doubt;
+  for (const auto& [original, metadata] : unstarted) {
+    if (!may_keep_place(*original)) {
+      continue;
+    }
+    if (!original->key.empty() && (!closing_ || original->redelivered == redelivery::none)) {
+      in_place.insert(original);
+    } else {
+      in_doubt.push_back(original);
+    }
+  }
+  in_place.merge(link_->find_grouped(in_doubt, closing_ ? free_returns : 1 + free_returns));
+  for (held_message& each : unstarted) {
+    if (!in_place.contains(each.original)) {
+      replace(std::move(each), {.outcome = verdict::give_back});
+    } else if (closing_) {
+      window_.abandon(*each.original);
+    } else {
+      history_.keys.add_first(std::move(each));
+    }
+  }
+}
+
+void session::replace(held_message ended, const settlement& how) {
   message_copy copy{.original = std::move(ended.original), .metadata = ended.metadata.after(how)};
   if (!copy.original->why_incomplete.empty()) {
     copy.to = queue_role::dead;
     copy.metadata.reason = defect_of(*copy.original);
   } else if (how.outcome == verdict::dead_letter) {
     copy.to = queue_role::dead;
-  } else if (how.outcome == verdict::retry && how.delay != interval{}) {
+  } else if (how.delay != interval{}) {
     copy.to = queue_role::delayed;
     copy.delay = how.delay;
   }
@@ -247,15 +328,19 @@ void session::record_crash(message_copy copy) {
 
 void session::run_retries_in_place() {
   for (message_copy& due : republisher_.withdraw_due(can_run_in_place)) {
-    lend(due.original, std::move(due.metadata));
+    lend_in_turn({due.original, std::move(due.metadata)});
   }
   backlog_ = republisher_.waiting();
 }
 
 void session::give_back_unseen() {
+  std::vector<settlement> back;
   for (const delivery& unseen : std::exchange(ready_, {})) {
-    const settlement back{.receipt = unseen.receipt, .outcome = verdict::give_back};
-    settle({&back, 1});
+    back.push_back({.receipt = unseen.receipt, .outcome = verdict::give_back});
+  }
+  settle(back);
+  if (closing_) {
+    give_back(history_.keys.take_all());
   }
 }
 

@@ -15,6 +15,7 @@
 #include "queues/broker/client.hpp"
 #include "queues/broker/drain_detector.hpp"
 #include "queues/broker/errors.hpp"
+#include "queues/broker/key_order.hpp"
 #include "queues/broker/prefetch_window.hpp"
 #include "queues/broker/quarantine.hpp"
 #include "queues/broker/redelivery_policy.hpp"
@@ -27,6 +28,7 @@ struct session_history {
   std::uint64_t last_receipt = 0;
   redelivery_policy redeliveries{};
   drain_detector drain{};
+  key_order keys{};
 };
 
 /// A subscription's life on one connection.
@@ -34,6 +36,10 @@ struct session_history {
 /// Every outcome but success is a move: a copy with new metadata is stored, and only then is the
 /// original acknowledged. While the broker stores nothing, the originals are held beside the window
 /// and retries run from where they are, so that the queue still drains.
+///
+/// A move would put a message behind the rest of its group. So one that is given back is lent again
+/// from here, and at a close is left for the broker to take back. It then looks like a dead
+/// worker's, so a group's message may be returned a few times before that counts as a crash.
 ///
 /// It starts with a window of zero. Any member may throw, after which the session is only told of
 /// its loss and destroyed. A copy that can never be stored is an error too, but one that waits
@@ -66,17 +72,18 @@ class session {
   void record_loss(const connection_lost& loss);
 
  private:
-  struct loan {
-    message_ptr original;
-    retry_metadata metadata;
+  struct loan : held_message {
     steady::time_point began = steady::now();
   };
 
   void advance();
   void conclude(const republisher::result& done);
+  void receive_all(const std::vector<message_ptr>& arrivals);
   void receive(const message_ptr& arrived);
-  void lend(const message_ptr& original, retry_metadata metadata);
-  void replace(loan ended, const settlement& how);
+  void lend_in_turn(held_message next);
+  void lend(held_message next);
+  void give_back(std::vector<held_message> unstarted);
+  void replace(held_message ended, const settlement& how);
   void record_crash(message_copy copy);
   void run_retries_in_place();
   void give_back_unseen();

@@ -53,6 +53,8 @@ class broker_subscription final : public subscription {
     return taken;
   }
 
+  bool can_defer() const override { return true; }
+
   void set_window(std::size_t window) override {
     ask([&] { asked_.window = window; });
   }
@@ -246,7 +248,9 @@ class broker_subscription final : public subscription {
     std::unique_ptr<session> ended;
     publish([&] {
       ended = std::move(session_);
-      buffer_.clear();
+      for (const delivery& unseen : std::exchange(buffer_, {})) {
+        asked_.settled.push_back({.receipt = unseen.receipt});  // It is stale, and frees its key.
+      }
       stale_.merge(lent_);
       asked_.isolate.reset();
       isolated_ = false;

@@ -8,8 +8,10 @@ target_include_directories(millrace_queues SYSTEM PRIVATE
 target_sources(millrace_queues PRIVATE
   address.cpp
   connection.cpp
+  controls.cpp
   dead_cursor.cpp
   frame.cpp
+  groups.cpp
   packing.cpp
   publisher.cpp
   queue.cpp

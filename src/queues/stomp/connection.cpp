@@ -158,6 +158,22 @@ bool connection::finds_message(std::string_view queue, std::string_view selector
   return found;
 }
 
+std::vector<std::string> connection::browse(std::string_view queue, std::string selector,
+                                            std::size_t most) {
+  const std::string id = subscribe(destination_of(queue), most + 1,
+                                   {{"browser", "true"}, {"selector", std::move(selector)}});
+  std::vector<std::string> found;
+  while (true) {
+    for (const frame& each : take_some(id)) {
+      if (each.header("browser") == "end") {
+        unsubscribe(id);
+        return found;
+      }
+      found.emplace_back(each.header("message-id"));
+    }
+  }
+}
+
 void connection::wait(steady::time_point deadline) {
   flush();  // Or a steady stream of interrupts could keep acknowledgements here.
   while (!transport_.take_interrupt() && inbox_.empty() && steady::now() < deadline) {

@@ -82,6 +82,10 @@ class connection {
   /// one. Every message that the broker dispatched before this call has arrived when it returns.
   [[nodiscard]] bool finds_message(std::string_view queue, std::string_view selector = {});
 
+  /// The ids of the messages, ready or in flight, that match. There must be no more than `most`.
+  [[nodiscard]] std::vector<std::string> browse(std::string_view queue, std::string selector,
+                                                std::size_t most);
+
   /// Waits until some subscription has a message to take, for interrupt or for `deadline`.
   void wait(steady::time_point deadline);
   void interrupt() { transport_.interrupt(); }

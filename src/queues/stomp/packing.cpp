@@ -24,12 +24,6 @@ constexpr auto obeyed_names = std::to_array<std::string_view>(
      "transformation"});
 constexpr auto obeyed_prefixes = std::to_array<std::string_view>({"AMQ_", "JMS"});
 
-/// A character beyond U+FFFF lasts only until the broker reads the property back from its store.
-bool is_clean(std::string_view text) {
-  const auto is_altered = [](unsigned char c) { return c == '\0' || c == '\r' || c >= 0xF0; };
-  return std::ranges::none_of(text, is_altered) && utf8::is_valid(text);
-}
-
 /// The broker makes a destination of a reply-to, and gives only the plainest back unchanged.
 bool is_plain_destination(std::string_view value) {
   const auto prefixes = {"/queue/", "/topic/", "/remote-temp-queue/", "/remote-temp-topic/"};
@@ -50,6 +44,12 @@ std::string piece_name(std::size_t index) {
 }
 
 }  // namespace
+
+// A character beyond U+FFFF lasts only until the broker reads the property back from its store.
+bool is_clean(std::string_view text) {
+  const auto is_altered = [](unsigned char c) { return c == '\0' || c == '\r' || c >= 0xF0; };
+  return std::ranges::none_of(text, is_altered) && utf8::is_valid(text);
+}
 
 // The awkward headers become those of a frame, whose bytes are cut into pieces of hexadecimal. Each
 // name gets a dot before it, since even a frame can't have every name.

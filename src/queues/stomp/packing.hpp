@@ -1,8 +1,13 @@
 #pragma once
 
+#include <string_view>
+
 #include <millrace/queue.hpp>
 
 namespace millrace::detail::stomp {
+
+/// Whether the broker keeps this text as it is in a header.
+[[nodiscard]] bool is_clean(std::string_view text);
 
 /// The headers to send so that, with take_packed, exactly `headers` arrive.
 ///

@@ -6,11 +6,13 @@
 
 #include "queues/broker/reconnecting_connection.hpp"
 #include "queues/broker/subscription.hpp"
+#include "queues/controls.hpp"
 #include "queues/not_found.hpp"
 #include "queues/openers.hpp"
 #include "queues/size_limit.hpp"
 #include "queues/stomp/address.hpp"
 #include "queues/stomp/connection.hpp"
+#include "queues/stomp/controls.hpp"
 #include "queues/stomp/dead_cursor.hpp"
 #include "queues/stomp/publisher.hpp"
 #include "queues/stomp/receiver.hpp"
@@ -49,19 +51,26 @@ class activemq_queue final : public queue {
     });
   }
 
-  void push_all(std::span<const message> batch) override {
+  void push_all(std::span<const message> batch) override { push_controlled(batch); }
+
+  std::size_t push_controlled(std::span<const message> batch) override {
+    require_controls(batch, {.key = true, .priority = true, .delay = true}, target_.traits.product);
     require_within_limit(batch, target_.options.max_message_size);
     std::ranges::for_each(batch, require_sendable);
+    priority_check_.require(batch, priorities,
+                            "it has those from " + std::to_string(priorities.lowest) + " to " +
+                                std::to_string(priorities.highest));
     const std::scoped_lock lock(push_mutex_);
-    while (!batch.empty()) {
-      link_.use_or_repeat([&, portion = take_portion(batch)](connection& link) {
+    for (auto rest = batch; !rest.empty();) {
+      link_.use_or_repeat([&, portion = take_portion(rest)](connection& link) {
         transaction push(link);
         for (const message& each : portion) {
-          push.send(first_send(each, target_.queue));
+          push.send(first_send(each, target_));
         }
         push.commit();
       });
     }
+    return batch.size();
   }
 
   queue_counts counts() override {
@@ -88,6 +97,8 @@ class activemq_queue final : public queue {
   std::unique_ptr<subscription> subscribe(std::size_t window, std::function<void()> wake) override {
     return subscribe_to_broker(client_, window, std::move(wake));
   }
+
+  queue_admin& admin() override { throw no_admin(target_.traits.product); }
 
  private:
   dead_letter_cursor dead_cursor() const {
@@ -144,6 +155,7 @@ class activemq_queue final : public queue {
 
   const broker_client client_;
   const endpoint& target_ = client_.target;
+  priority_check priority_check_{target_};
   std::mutex push_mutex_;  // Keeps the portions of a batch together.
   reconnecting_connection<connection> link_{[this] {
     return std::make_unique<connection>(target_, connection_options{.heartbeats = true});

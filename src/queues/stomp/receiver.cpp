@@ -1,12 +1,14 @@
 #include "queues/stomp/receiver.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "queues/stomp/address.hpp"
 #include "queues/stomp/connection.hpp"
+#include "queues/stomp/groups.hpp"
 #include "queues/stomp/stomp_message.hpp"
 #include "queues/stomp/transaction.hpp"
 
@@ -37,10 +39,29 @@ class stomp_receiver final : public receiver {
                        .abandoned = abandoned}) {}
 
   std::string subscribe(std::size_t prefetch) override {
-    return link_.subscribe(destination_of(target_.queue), prefetch);
+    const std::string queue = destination_of(target_.queue);
+    if (prefetch == 1) {
+      return link_.subscribe(queue, 1);
+    }
+    return *bulk_.insert(link_.subscribe(queue, prefetch, {{"selector", ungrouped}})).first;
   }
 
-  void unsubscribe(const std::string& id) override { link_.unsubscribe(id); }
+  void unsubscribe(const std::string& id) override {
+    link_.unsubscribe(id);
+    bulk_.erase(id);
+  }
+
+  std::unordered_set<message_ptr> find_grouped(std::span<const message_ptr> held,
+                                               unsigned most_deliveries) override {
+    if (held.empty()) {
+      return {};
+    }
+    std::vector<message_ptr> in_doubt;
+    std::ranges::copy_if(held, std::back_inserter(in_doubt), [&](const message_ptr& each) {
+      return !each->key.empty() || !bulk_.contains(each->subscription);
+    });
+    return stomp::find_grouped(link_, target_.queue, in_doubt, most_deliveries);
+  }
 
   // An exclusive subscription with no room holds up all delivery from the queue.
   void pause() override {
@@ -73,6 +94,10 @@ class stomp_receiver final : public receiver {
     const auto now = steady::now();
     if (now >= next_isolated_poll_ && renew(queue_role::isolated, due_isolated_)) {
       next_isolated_poll_ = now + poll_interval;
+    }
+    if (now >= next_page_) {
+      load_more_delayed();
+      next_page_ = steady::now() + poll_interval;
     }
     if (now >= *delayed_polls_.begin() && renew(queue_role::delayed, due_delayed_)) {
       delayed_polls_.erase(delayed_polls_.begin(), delayed_polls_.upper_bound(now));
@@ -133,6 +158,12 @@ class stomp_receiver final : public receiver {
     static_cast<void>(link_.finds_message(target_.queue_name(queue_role::isolated), "1 = 0"));
   }
 
+  /// A selector sees only what the broker has loaded, and it stops loading at a page of messages
+  /// that nobody takes. So those that are due later would hide the rest. A browse loads another.
+  void load_more_delayed() {
+    static_cast<void>(link_.finds_message(target_.queue_name(queue_role::delayed), "1 = 0"));
+  }
+
   /// Whether a side subscription can end. On a slow link, its message may be half way here.
   bool is_idle(const std::string& id) {
     if (sides_.at(id).loans > 0) {
@@ -177,12 +208,14 @@ class stomp_receiver final : public receiver {
   const endpoint& target_;
   connection link_;
   std::string pausing_subscription_;
+  std::set<std::string> bulk_;  // The main subscriptions that get no group.
 
   std::map<std::string, side_subscription, std::less<>> sides_;
   std::string due_delayed_;
   std::string due_isolated_;
   std::set<steady::time_point> delayed_polls_{steady::now()};  // Never empty.
   steady::time_point next_isolated_poll_;
+  steady::time_point next_page_ = steady::now() + poll_interval;
 };
 
 }  // namespace

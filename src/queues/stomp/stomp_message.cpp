@@ -7,6 +7,7 @@
 #include "queues/size_limit.hpp"
 #include "queues/stomp/address.hpp"
 #include "queues/stomp/connection.hpp"
+#include "queues/stomp/controls.hpp"
 #include "queues/stomp/packing.hpp"
 
 namespace millrace::detail::stomp {
@@ -29,8 +30,16 @@ bool is_handling(const header_map::value_type& header) {
   return number && *number <= (header.first == "priority" ? 9 : std::uint64_t{INT64_MAX});
 }
 
-frame persistent_send(std::string_view queue, const header_map& headers) {
+frame persistent_send(std::string_view queue, queue_role role, header_map headers,
+                      const jms_controls& controls) {
+  controls.record_in(headers);
   frame send{"SEND", packed(headers)};
+  if (role != queue_role::dead) {
+    controls.apply_priority_to(send.headers);
+  }
+  if (role == queue_role::main) {
+    controls.apply_key_to(send.headers);
+  }
   send.headers.insert({{"destination", destination_of(queue)}, {"persistent", "true"}});
   return send;
 }
@@ -60,6 +69,7 @@ std::string jms_time(interval ahead) {
 void require_sendable(const message& fresh) {
   require_within_limit({&fresh, 1}, longest_stomp_body);
   require_unreserved(fresh.headers);
+  require_exact_key(fresh);
   std::size_t bytes = 0;
   for (const auto& [name, value] : fresh.headers) {
     bytes += name.size() + value.size();
@@ -70,8 +80,14 @@ void require_sendable(const message& fresh) {
   }
 }
 
-frame first_send(const message& fresh, std::string_view queue) {
-  frame send = persistent_send(queue, fresh.headers);
+frame first_send(const message& fresh, const endpoint& target) {
+  const interval delay = time_until_due(fresh);
+  const queue_role to = delay == interval{} ? queue_role::main : queue_role::delayed;
+  frame send = persistent_send(target.queue_name(to), to, fresh.headers,
+                               {.key = fresh.key, .priority = priorities.nearest(fresh.priority)});
+  if (to == queue_role::delayed) {
+    send.headers[due_header] = jms_time(delay);
+  }
   send.body = fresh.body;
   send.sized = true;
   return send;
@@ -85,7 +101,7 @@ stomp_message::stomp_message(frame arrived, queue_role from) : frame_(std::move(
   redelivered = take(headers, "redelivered") == "true" ? redelivery::holder_lost : redelivery::none;
   ack_ = take(headers, "ack");
   is_text_ = !frame_.sized || headers.contains(text_header);
-  std::string broker_id = take(headers, "message-id");
+  broker_id_ = take(headers, "message-id");
   handling_.insert(headers.extract(pass_header));
   headers.erase("destination");
   headers.erase("persistent");
@@ -96,9 +112,13 @@ stomp_message::stomp_message(frame arrived, queue_role from) : frame_(std::move(
     }
   }
   headers.merge(take_packed(headers));
+  jms_controls controls = jms_controls::take_from(
+      headers, to_number<int>(take(handling_, "priority")).value_or(default_jms_priority));
+  key = std::move(controls.key);
+  priority = controls.priority;
   metadata = retry_metadata::take_from(headers);
   if (metadata.id.empty()) {
-    metadata.id = std::move(broker_id);
+    metadata.id = broker_id_;
   }
   if (!frame_.sized && size == 0 && frame_.flaw.empty()) {
     frame_.flaw =
@@ -124,11 +144,10 @@ frame stomp_message::send_for(const message_copy& copy, std::string_view queue,
                               text_encoding encoding) const {
   header_map all = copy.metadata.as_headers();
   all.insert(headers.begin(), headers.end());
-  frame send = persistent_send(queue, all);
+  frame send = persistent_send(queue, copy.to, std::move(all), {.key = key, .priority = priority});
   send.headers.insert(handling_.begin(), handling_.end());
   if (copy.to == queue_role::dead) {
     send.headers.erase("expires");
-    send.headers.erase("priority");
   }
   if (!why_incomplete.empty()) {
     return send;

@@ -27,8 +27,9 @@ inline constexpr const char* pass_header = "millrace_pass";
 /// Throws queue_error for a message that the broker would not take, or not give back as it is.
 void require_sendable(const message& fresh);
 
-/// The frame that adds `fresh` to a queue, as a persistent JMS bytes message.
-[[nodiscard]] frame first_send(const message& fresh, std::string_view queue);
+/// The frame that adds `fresh`, as a persistent JMS bytes message, to the main queue, or to the
+/// delayed one if it is not due.
+[[nodiscard]] frame first_send(const message& fresh, const endpoint& target);
 
 /// A JMS message, as it arrived in a MESSAGE frame.
 class stomp_message final : public received_message {
@@ -43,6 +44,8 @@ class stomp_message final : public received_message {
   [[nodiscard]] std::string body() const override;
 
   [[nodiscard]] const std::string& ack() const { return ack_; }
+  /// Its JMSMessageID, which a copy does not share.
+  [[nodiscard]] const std::string& broker_id() const { return broker_id_; }
   [[nodiscard]] std::string_view pass() const;
 
   /// What of it is missing, if it is incomplete.
@@ -55,8 +58,9 @@ class stomp_message final : public received_message {
 
   /// The frame that adds `copy` of this to `queue`, as the same kind of JMS message.
   ///
-  /// A dead letter never expires and has no priority, so that dead letters keep their order. If
-  /// the message is incomplete, its copy has no body either, and can't be mistaken for it.
+  /// A dead letter never expires. The broker is not told its priority, so that dead letters keep
+  /// their order, and is told a key only in the main queue. If the message is incomplete,
+  /// its copy has no body either, and can't be mistaken for it.
   [[nodiscard]] frame send_for(const message_copy& copy, std::string_view queue,
                                text_encoding encoding) const;
 
@@ -64,6 +68,7 @@ class stomp_message final : public received_message {
   frame frame_;          // Without its headers.
   header_map handling_;  // What the sender asked of the broker, and the pass.
   std::string ack_;
+  std::string broker_id_;
   bool is_text_ = false;
 };
 

@@ -54,6 +54,14 @@ class fake_broker::receiver final : public detail::receiver {
     request([&] { self_->paused = false; });
   }
 
+  // It does not count deliveries.
+  std::unordered_set<message_ptr> find_grouped(std::span<const message_ptr> held,
+                                               unsigned /*most_deliveries*/) override {
+    std::unordered_set<message_ptr> found(held.begin(), held.end());
+    std::erase_if(found, [](const message_ptr& each) { return each->key.empty(); });
+    return found;
+  }
+
   void acknowledge(std::span<const message_ptr> finished) override {
     for (const message_ptr& each : finished) {
       request([&] { EXPECT_EQ(self_->loans.remove(each), 1) << "it is not on loan"; });
@@ -205,11 +213,17 @@ fake_broker::fake_broker(detail::broker_traits traits, queue_options options,
               .timeouts = timeouts} {}
 
 void fake_broker::push_all(std::span<const message> batch) {
+  push_controlled(batch);
+}
+
+std::size_t fake_broker::push_controlled(std::span<const message> batch) {
   const std::scoped_lock lock(mutex_);
   for (const message& each : batch) {
     store({.metadata = {.id = std::to_string(++last_name_)}, .body = each.body});
+    queues_[queue_role::main].back().key = each.key;
   }
   dispatch();
+  return batch.size();
 }
 
 queue_counts fake_broker::counts() {
@@ -303,6 +317,7 @@ void fake_broker::lose_receivers(const std::function<void()>& throw_loss) {
 void fake_broker::store(const message_copy& copy) {
   stored_message& added = queues_[copy.to].emplace_back();
   added.text = copy.body ? *copy.body : copy.original->body();
+  added.key = copy.original ? copy.original->key : "";
   added.size = added.text.size();
   header_map headers = copy.metadata.as_headers();
   added.metadata = detail::retry_metadata::take_from(headers);

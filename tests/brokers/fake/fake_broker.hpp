@@ -45,6 +45,8 @@ class fake_broker final : public queue {
               detail::broker_timeouts timeouts);
 
   void push_all(std::span<const message> batch) override;
+  /// Of the controls it keeps the key, and does nothing about it.
+  std::size_t push_controlled(std::span<const message> batch) override;
   queue_counts counts() override;
   void list_dead(const std::function<void(const dead_letter&)>& visit) override;
   std::uint64_t retry_dead() override;

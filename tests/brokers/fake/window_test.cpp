@@ -46,6 +46,26 @@ TEST_P(fake_window, shrinks_while_work_goes_on_beside_a_long_job) {
   EXPECT_EQ(broker.taken_back(), 0);
 }
 
+TEST_P(fake_window, of_thousands_is_filled_again_at_each_size_that_it_shrinks_to) {
+  push_numbered(broker, "job", 3000);
+  const auto loans = broker.subscribe(1000, [] {});
+  std::uint64_t left = 3000;
+  std::size_t window = 1000;
+  for (const std::size_t smaller : {600U, 257U, 100U}) {
+    const auto running = take(*loans, window);
+    loans->set_window(smaller);
+    std::vector<settlement> finished;
+    finished.reserve(running.size());
+    for (const delivery& each : running) {
+      finished.push_back({.receipt = each.receipt});
+    }
+    EXPECT_THAT(loans->exchange(finished, 0), testing::IsEmpty());
+    left -= std::exchange(window, smaller);
+    EXPECT_TRUE(shows({left - window, window, 0, 0}));
+  }
+  EXPECT_EQ(broker.taken_back(), 0);
+}
+
 TEST_P(fake_window, of_zero_acknowledges_each_job_as_it_ends_and_takes_no_more) {
   push_numbered(broker, "job", 20);
   const auto loans = broker.subscribe(4, [] {});

@@ -7,6 +7,7 @@
 #                              than 100 KiB in memory for small.dead
 #   ACTIVEMQ_SMALL_STORE=true  hold up producers once the store has 12 MB, and free its space within
 #                              seconds; not together with ACTIVEMQ_RESTRICTED
+#   ACTIVEMQ_PRIORITIZED=true  deliver by priority; not together with ACTIVEMQ_RESTRICTED
 #   ACTIVEMQ_MAX_FRAME_SIZE=N  refuse a frame of more than N bytes on `port`
 
 ready_line='Apache ActiveMQ .* started'
@@ -34,6 +35,14 @@ quota() {
 CONF
 }
 
+prioritized() {
+  cat <<'CONF'
+<destinationPolicy><policyMap><policyEntries>
+  <policyEntry queue=">" prioritizedMessages="true"/>
+</policyEntries></policyMap></destinationPolicy>
+CONF
+}
+
 # Space comes back a journal file at a time, so the files must be much smaller than the limit.
 small_store() {
   cat <<CONF
@@ -58,6 +67,9 @@ configure() {
   if [[ ${ACTIVEMQ_SMALL_STORE-} == true ]]; then
     [[ -z $limits ]] || fail "ACTIVEMQ_SMALL_STORE and ACTIVEMQ_RESTRICTED exclude each other"
     limits=$(small_store)
+  fi
+  if [[ ${ACTIVEMQ_PRIORITIZED-} == true ]]; then
+    limits=$(prioritized)$limits
   fi
   mkdir -p conf data lib tmp
   # Statistics are map messages, which STOMP carries only with these two on the class path.
