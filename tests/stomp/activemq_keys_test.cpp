@@ -23,6 +23,27 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
+/// Each key becomes a group, and nothing else.
+void send_as_java_does(const std::string& address, const std::vector<message>& batch) {
+  const detail::endpoint target = detail::stomp::parse_endpoint(address, {});
+  detail::stomp::connection link(target, {});
+  detail::stomp::transaction sends(link);
+  for (const message& each : batch) {
+    detail::stomp::frame grouped = detail::stomp::first_send({.body = each.body}, target);
+    grouped.headers["JMSXGroupID"] = each.key;
+    sends.send(std::move(grouped));
+  }
+  sends.commit();
+}
+
+/// Takes one message, which must be this one.
+std::uint64_t take_just(subscription& loans, const std::string& body, unsigned attempt = 1) {
+  const delivery next = take(loans, 1)[0];
+  EXPECT_EQ(next.content.body, body);
+  EXPECT_EQ(next.content.attempt, attempt);
+  return next.receipt;
+}
+
 /// The parameter says whether the groups have a name that a worker can see, as a push gives them.
 class activemq_groups : public testing::WithParamInterface<bool>, public activemq {
  protected:
@@ -33,7 +54,7 @@ class activemq_groups : public testing::WithParamInterface<bool>, public activem
     for (const std::string& body : bodies) {
       batch.push_back({.body = body, .key = group_of(body)});
     }
-    GetParam() ? jobs->push_all(batch) : send_as_java_does(batch);
+    GetParam() ? jobs->push_all(batch) : send_as_java_does(address, batch);
   }
 
   static std::string group_of(const std::string& body) { return body.substr(0, body.find(' ')); }
@@ -47,15 +68,6 @@ class activemq_groups : public testing::WithParamInterface<bool>, public activem
     return bodies;
   }
 
-  /// Takes one message, which must be this one.
-  static std::uint64_t take_just(subscription& loans, const std::string& body,
-                                 unsigned attempt = 1) {
-    const delivery next = take(loans, 1)[0];
-    EXPECT_EQ(next.content.body, body);
-    EXPECT_EQ(next.content.attempt, attempt);
-    return next.receipt;
-  }
-
   /// Runs what is left, one at a time.
   const journal& rest() {
     drain(*jobs, seen_.recorder(), {}, places(1));
@@ -63,18 +75,6 @@ class activemq_groups : public testing::WithParamInterface<bool>, public activem
   }
 
  private:
-  void send_as_java_does(const std::vector<message>& batch) const {
-    const detail::endpoint target = detail::stomp::parse_endpoint(address, {});
-    detail::stomp::connection link(target, {});
-    detail::stomp::transaction sends(link);
-    for (const message& each : batch) {
-      detail::stomp::frame grouped = detail::stomp::first_send({.body = each.body}, target);
-      grouped.headers["JMSXGroupID"] = each.key;
-      sends.send(std::move(grouped));
-    }
-    sends.commit();
-  }
-
   journal seen_;
 };
 
@@ -190,6 +190,19 @@ TEST_P(activemq_groups, go_on_without_a_message_that_is_retried_or_deferred) {
   settle(*loans, {.receipt = take_just(*loans, "a 2")});
   settle(*loans, {.receipt = take_just(*loans, "a 3")});
   settle(*loans, {.receipt = take_just(*loans, "a 0", 2)});
+  take_just(*loans, "a 1");
+}
+
+TEST_F(own_activemq, a_nameless_group_waits_for_its_job_through_a_restart_of_the_broker) {
+  send_as_java_does(address, {{.body = "a 0", .key = "a"}, {.body = "a 1", .key = "a"}});
+  const auto loans = jobs->subscribe(4, [] {});
+  const auto running = take_just(*loans, "a 0");
+  own.restart();
+  ASSERT_TRUE(counts(&queue_counts::in_flight, 1));
+  jobs->push("plain");
+  take_just(*loans, "plain");
+  settle(*loans, {.receipt = running});
+  settle(*loans, {.receipt = take_just(*loans, "a 0")});
   take_just(*loans, "a 1");
 }
 

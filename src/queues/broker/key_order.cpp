@@ -12,9 +12,8 @@ std::string turn_of(const received_message& any) {
 }  // namespace
 
 std::optional<held_message> key_order::take_next() {
-  const auto found = std::ranges::find_if(waiting_, [&](const held_message& each) {
-    return !taken_.contains(turn_of(*each.original));
-  });
+  const auto found = std::ranges::find_if(
+      waiting_, [&](const held_message& each) { return !must_wait(*each.original); });
   if (found == waiting_.end()) {
     return std::nullopt;
   }
@@ -27,6 +26,10 @@ std::vector<held_message> key_order::take_all() {
   std::vector all(waiting_.begin(), waiting_.end());
   waiting_.clear();
   return all;
+}
+
+bool key_order::must_wait(const received_message& any) const {
+  return !taken_.empty() && taken_.contains(turn_of(any));
 }
 
 void key_order::begin_turn(std::uint64_t receipt, const received_message& lent) {

@@ -30,7 +30,10 @@ class key_order {
   [[nodiscard]] std::vector<held_message> take_all();
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
 
-  /// Each ignores a receipt that it has been told of already.
+  /// Whether a loan has the turn that this message would need.
+  [[nodiscard]] bool must_wait(const received_message& any) const;
+
+  // A second call of either with the same receipt changes nothing.
   void begin_turn(std::uint64_t receipt, const received_message& lent);
   void end_turn(std::uint64_t receipt);
 

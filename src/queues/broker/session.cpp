@@ -215,19 +215,24 @@ void session::conclude(const republisher::result& done) {
 }
 
 void session::receive_all(const std::vector<message_ptr>& arrivals) {
+  // A broker that has restarted flags nothing, not even what is still running here.
+  const auto may_be_back_in_place = [&](const message_ptr& each) {
+    return may_keep_place(*each) && (each->redelivered != redelivery::none ||
+                                     (each->key.empty() && history_.keys.must_wait(*each)));
+  };
   std::vector<message_ptr> returned;
-  std::ranges::copy_if(arrivals, std::back_inserter(returned), [](const message_ptr& each) {
-    return each->redelivered != redelivery::none && may_keep_place(*each);
-  });
+  std::ranges::copy_if(arrivals, std::back_inserter(returned), may_be_back_in_place);
   const auto in_place = link_->find_grouped(returned, 1 + free_returns);
   for (const message_ptr& each : arrivals) {
     history_.drain.arrived(*each);
-    if (in_place.contains(each)) {
-      static_cast<void>(history_.redeliveries.counts_as_crash(*each));  // Uses up its exemption.
-      history_.keys.add_last({each, each->metadata});
-    } else {
+    if (!in_place.contains(each)) {
       receive(each);
+      continue;
     }
+    if (each->redelivered != redelivery::none) {
+      static_cast<void>(history_.redeliveries.counts_as_crash(*each));  // Uses up its exemption.
+    }
+    history_.keys.add_last({each, each->metadata});
   }
 }
 
