@@ -26,7 +26,8 @@ class broker_controls : public each_broker {
   /// Takes the next message, and settles it so.
   static delivery take_and_settle(subscription& loans, verdict outcome, interval delay = {}) {
     delivery taken = take(loans, 1)[0];
-    settle(loans, {taken.receipt, outcome, delay, "because"});
+    settle(loans, {taken.receipt, outcome, delay, "because",
+                   outcome == verdict::give_back && delay != interval{}});
     return taken;
   }
 

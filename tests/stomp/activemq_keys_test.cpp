@@ -186,7 +186,7 @@ TEST_P(activemq_groups, go_on_without_a_message_that_is_retried_or_deferred) {
   send({"a 0", "a 1", "a 2", "a 3"});
   const auto loans = jobs->subscribe(1, [] {});
   settle(*loans, {take_just(*loans, "a 0"), verdict::retry, 1ms});
-  settle(*loans, {take_just(*loans, "a 1"), verdict::give_back, 1s});
+  settle(*loans, {take_just(*loans, "a 1"), verdict::give_back, 1s, "busy", true});
   settle(*loans, {.receipt = take_just(*loans, "a 2")});
   settle(*loans, {.receipt = take_just(*loans, "a 3")});
   settle(*loans, {.receipt = take_just(*loans, "a 0", 2)});
@@ -228,7 +228,7 @@ TEST_F(activemq, a_key_arrives_exactly_after_a_delay_a_retry_isolation_and_death
     EXPECT_EQ(next.content.key, key);
     EXPECT_THAT(next.content.headers, IsEmpty());
     EXPECT_TRUE(loans->isolate(next.receipt));
-    settle(*loans, {next.receipt, outcome, 1ms, "because"});
+    settle(*loans, {next.receipt, outcome, 1ms, "because", outcome == verdict::give_back});
   }
   ASSERT_TRUE(counts(&queue_counts::dead, 1));
   EXPECT_EQ(dead_letters(*jobs).at(0).content.key, key);

@@ -100,7 +100,7 @@ retry_metadata retry_metadata::after(const settlement& how) const {
     case verdict::dead_letter:
       return {.id = id, .attempt = attempt, .reason = shortened(how.reason)};
     case verdict::give_back:
-      if (how.delay != interval{}) {
+      if (how.deferred) {
         return {.id = id,
                 .attempt = attempt,
                 .suspect = suspect,

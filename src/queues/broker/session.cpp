@@ -68,7 +68,7 @@ void session::settle(std::span<const settlement> settled) {
     if (ran_alone) {
       urgent_moves_.insert(held.mapped().original);
     }
-    if (how.outcome == verdict::give_back && how.delay == interval{}) {
+    if (how.outcome == verdict::give_back && !how.deferred) {
       unstarted.push_back(std::move(held.mapped()));
     } else {
       replace(std::move(held.mapped()), how);
@@ -319,7 +319,7 @@ void session::replace(held_message ended, const settlement& how) {
     copy.metadata.reason = defect_of(*copy.original);
   } else if (how.outcome == verdict::dead_letter) {
     copy.to = queue_role::dead;
-  } else if (how.delay != interval{}) {
+  } else if (how.outcome == verdict::retry ? how.delay != interval{} : how.deferred) {
     copy.to = queue_role::delayed;
     copy.delay = how.delay;
   }
