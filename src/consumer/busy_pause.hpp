@@ -32,6 +32,9 @@ class busy_pause {
   /// For a message that has finished with no busy answer.
   void record_other(const held_message& finished) noexcept {
     if (finished.pauses_before != pauses_) {
+      if (!finished.has_started) {
+        record_not_accepted(finished);
+      }
       return;
     }
     --recent_;
@@ -50,7 +53,7 @@ class busy_pause {
       ends_ = std::max(ends_, finished.busy_for.after(now));
     }
     if (finished.pauses_before != pauses_) {
-      accepted_ -= finished.pauses_before == measured_in_ && accepted_ > 0 ? 1U : 0U;
+      record_not_accepted(finished);
       return;
     }
     if (width_ > 1 && width_ / 2 <= recent_) {
@@ -80,13 +83,18 @@ class busy_pause {
  private:
   static constexpr std::size_t rounds_of_rest = 16;
 
+  void record_not_accepted(const held_message& finished) noexcept {
+    accepted_ -= finished.pauses_before == measured_in_ && accepted_ > 0 ? 1U : 0U;
+  }
+
   std::uint64_t pauses_ = 0;
   std::size_t recent_ = 0;         // Unfinished messages that were taken since the latest began.
   std::size_t width_ = unbounded;  // The most of those that there may be.
   clock::duration next_length_ = shortest;
   clock::time_point ends_;
 
-  // Of the messages that were out when widening last met a busy answer, those that got none.
+  // Of the messages that were out when widening last met a busy answer, those that ran and got
+  // none.
   std::size_t accepted_ = 0;
   std::uint64_t measured_in_ = 0;  // Their pauses_before.
   std::size_t rested_ = 0;         // Messages finished at that width since the latest pause.

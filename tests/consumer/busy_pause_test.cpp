@@ -17,6 +17,12 @@ class a_busy_pause : public testing::Test {
     return taken;
   }
 
+  static held_message take_back(message_list& round) {
+    held_message last = std::move(round.back());
+    round.pop_back();
+    return last;
+  }
+
   /// Returns the length of the pause, and lets it pass.
   std::chrono::nanoseconds refuse(held_message taken, interval delay, bool queue_defers = true) {
     taken.busy_for = delay;
@@ -95,6 +101,28 @@ TEST_F(a_busy_pause, keeps_a_downstream_of_fixed_capacity_mostly_full_and_notice
     width = round_with_capacity(1000);
   }
   EXPECT_GE(width, 100);
+}
+
+TEST_F(a_busy_pause, does_not_take_what_went_back_unstarted_for_accepted) {
+  refuse(take(), 1h);
+  for (int round = 0; round < 3; ++round) {
+    round_with_capacity(100);
+  }
+  message_list round;
+  while (pause.room(now) > 0) {
+    round.push_back(take());
+  }
+  ASSERT_EQ(round.size(), 8);
+  refuse(take_back(round), 1h);
+  for (int unstarted = 0; unstarted < 3; ++unstarted) {
+    held_message returned = take_back(round);
+    returned.has_started = false;
+    returned.result.outcome = verdict::give_back;
+    pause.record_other(returned);
+  }
+  for (const std::size_t width : {1U, 2U, 4U, 4U, 4U}) {
+    EXPECT_EQ(round_with_capacity(4), width);
+  }
 }
 
 TEST_F(a_busy_pause, learns_nothing_from_an_older_message_or_one_that_went_back) {
