@@ -7,6 +7,7 @@
 #include "consumer/handler_runner.hpp"
 #include "consumer/inbox.hpp"
 #include "consumer/pull_loop.hpp"
+#include "pool/feeding.hpp"
 #include "port/port.hpp"
 
 namespace millrace {
@@ -16,7 +17,10 @@ class detail::consumer_core {
  public:
   consumer_core(thread_pool& pool, queue& source, consuming::any_handler handle,
                 consumer_options options)
-      : pool_(pool), source_(source), runner_(std::move(handle)), options_(std::move(options)) {
+      : pool_(pool),
+        source_(source),
+        runner_(std::move(handle), [&pool] { report_thread_exit(pool); }),
+        options_(std::move(options)) {
     if (options_.max_attempts == 0) {
       throw std::invalid_argument("millrace: max_attempts must be at least 1");
     }
@@ -46,7 +50,8 @@ class detail::consumer_core {
 
   void stop() { inbox_->stop(); }
 
-  void stop_now() { inbox_->interrupt(); }
+  // The copy keeps the inbox: this lets run return, and its caller may then destroy the consumer.
+  void stop_now() { std::shared_ptr(inbox_)->interrupt(); }
 
   consumer_stats stats() const {
     const std::scoped_lock lock(mutex_);

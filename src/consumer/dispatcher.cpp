@@ -48,10 +48,11 @@ void dispatcher::start_pending(permit_pool& permits, const byte_ledger& bytes) {
       if (!place) {
         break;
       }
+      next.task.outcome = std::make_unique<future<void>>();
       if (next.runs_alone) {
         quarantine_.add(pending_, std::move(place));
       } else {
-        places.push_back({&next, std::move(place)});
+        places.emplace_back(next, std::move(place));
         move_first(pending_, batch);
       }
     }
@@ -86,15 +87,15 @@ void dispatcher::start_suspect(subscription& loans) {
     return;
   }
   if (auto next = quarantine_.isolate_next(loans, finished_)) {
-    placement place{&next->message.front(), std::move(next->place)};
+    placement place(next->message.front(), std::move(next->place));
     post(std::move(next->message), {&place, 1});
   }
 }
 
 void dispatcher::finish(message_list collected) noexcept {
   for (held_message& each : collected) {
-    if (!each.has_started && each.task.valid()) {
-      each.task.cancel();
+    if (!each.has_started && each.task.outcome && each.task.outcome->valid()) {
+      each.task.outcome->cancel();
     }
   }
   in_inbox_ -= collected.size();
@@ -129,12 +130,12 @@ void dispatcher::post(message_list batch, std::span<placement> places) {
   in_inbox_ += batch.size();
   inbox_->add(std::move(batch));
   try {
-    for (auto& [held, place] : places) {
-      if (const std::optional<clock::time_point> turn = held->start_at) {
+    for (auto& [ticket, outcome, turn, place] : places) {
+      if (turn) {
         const clock::time_point now = clock::now();
         set_delay(place, std::max(*turn, now) - now);
       }
-      held->task = std::move(place).submit(handler_task(inbox_, runner_, held->result.receipt));
+      *outcome = std::move(place).submit(handler_task(inbox_, runner_, ticket));
     }
   } catch (const rejected&) {
     inbox_->stop();  // The pool has shut down. This gives back the messages that got no task.

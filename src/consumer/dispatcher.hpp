@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include <millrace/queue.hpp>
 
@@ -71,8 +72,17 @@ class dispatcher {
   }
 
  private:
+  /// What posting a task needs of its message, which other threads may be using by then.
   struct placement {
-    held_message* held;
+    placement(const held_message& held, permit reserved) noexcept
+        : ticket(held.result.receipt),
+          outcome(held.task.outcome.get()),
+          turn(held.start_at),
+          place(std::move(reserved)) {}
+
+    std::uint64_t ticket;
+    future<void>* outcome;
+    std::optional<clock::time_point> turn;
     permit place;
   };
 

@@ -29,8 +29,8 @@ class handler_call {
   }
 
   /// Runs the handler, if the inbox lets the message start.
-  void run(std::uint64_t receipt, const handler_runner& runner) {
-    if (const auto started = inbox_->start(receipt)) {
+  void run(std::uint64_t ticket, const handler_runner& runner) {
+    if (const auto started = inbox_->start(ticket)) {
       position_ = *started;
       held_ = &*position_;
       stop_if(runner.run(*held_));

@@ -76,8 +76,9 @@ std::exception_ptr judge(held_message& held, Step step) {
 
 }  // namespace
 
-handler_runner::handler_runner(any_handler handler)
+handler_runner::handler_runner(any_handler handler, std::function<void()> on_thread_exit)
     : handler_(std::move(handler)),
+      on_thread_exit_(std::move(on_thread_exit)),
       takes_token_(returns_futures() ? std::get<future_handler>(handler_).takes_token()
                                      : std::holds_alternative<consumer::handler>(handler_)) {
   if (!std::visit([](const auto& call) { return static_cast<bool>(call); }, handler_)) {
@@ -86,7 +87,8 @@ handler_runner::handler_runner(any_handler handler)
 }
 
 std::exception_ptr handler_runner::run(held_message& held) const {
-  return judge(held, [&] {
+  scope_exit if_unwound([this] { on_thread_exit_(); });
+  std::exception_ptr broken = judge(held, [&] {
     if (const auto* const plain = std::get_if<plain_handler>(&handler_)) {
       (*plain)(held.content);
     } else if (const auto* const interruptible = std::get_if<consumer::handler>(&handler_)) {
@@ -95,6 +97,8 @@ std::exception_ptr handler_runner::run(held_message& held) const {
       held.pending = std::get<future_handler>(handler_)(held.content, held.stop.get_token());
     }
   });
+  if_unwound.dismiss();
+  return broken;
 }
 
 std::exception_ptr handler_runner::resume(held_message& held) {

@@ -25,8 +25,9 @@ inline constexpr std::chrono::hours longest_deferral{24};
 /// Thread safety: every member may be called from any thread.
 class handler_runner {
  public:
-  /// Throws std::invalid_argument if the handler is empty.
-  explicit handler_runner(any_handler handler);
+  /// Throws std::invalid_argument if the handler is empty. `on_thread_exit` is called on a thread
+  /// that a handler ends, and must not throw.
+  explicit handler_runner(any_handler handler, std::function<void()> on_thread_exit = [] {});
 
   [[nodiscard]] bool takes_token() const noexcept { return takes_token_; }
   [[nodiscard]] bool returns_futures() const noexcept {
@@ -44,6 +45,7 @@ class handler_runner {
 
  private:
   const any_handler handler_;
+  const std::function<void()> on_thread_exit_;
   bool takes_token_;
 };
 

@@ -18,35 +18,35 @@ namespace millrace::detail::consuming {
 class handler_task {
  public:
   handler_task(std::shared_ptr<inbox> source, const handler_runner& runner,
-               std::uint64_t receipt) noexcept
+               std::uint64_t ticket) noexcept
       : inbox_(std::move(source)),
         runner_(&runner),
-        receipt_(receipt),
+        ticket_(ticket),
         returns_future_(runner.returns_futures()) {}
   handler_task(handler_task&&) noexcept = default;
   handler_task& operator=(handler_task&&) = delete;
 
   ~handler_task() {
     if (inbox_) {
-      inbox_->give_back_one(receipt_);
+      inbox_->give_back_one(ticket_);
     }
   }
 
   void operator()() {
     if (!returns_future_) {
-      handler_call(std::move(inbox_)).run(receipt_, *runner_);
+      handler_call(std::move(inbox_)).run(ticket_, *runner_);
       return;
     }
     // Allocated first: once the handler has returned a future, nothing may fail.
     auto call = std::make_unique<handler_call>(std::move(inbox_));
-    call->run(receipt_, *runner_);
+    call->run(ticket_, *runner_);
     handler_call::await(std::move(call));
   }
 
  private:
   std::shared_ptr<inbox> inbox_;  // Empty once the task has run or been moved from.
   const handler_runner* runner_;
-  std::uint64_t receipt_;
+  std::uint64_t ticket_;
   bool returns_future_;
 };
 

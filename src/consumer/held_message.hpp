@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <optional>
 #include <stop_token>
 
@@ -15,6 +16,14 @@
 namespace millrace::detail::consuming {
 
 using clock = std::chrono::steady_clock;
+
+/// The pool's task that stands for a waiting message. The inbox may have two messages trade theirs.
+struct task_link {
+  /// What the task knows itself by: the receipt of the message that it was posted for.
+  std::uint64_t ticket = 0;
+  /// Only the loop's thread uses the future, which stays where it is in a trade.
+  std::unique_ptr<future<void>> outcome{};
+};
 
 /// A message from its fetch to its settlement.
 struct held_message {
@@ -34,12 +43,12 @@ struct held_message {
   interval busy_for{};  ///< Unless zero, the handler threw retry_after.
 
   // The inbox writes these, under its lock.
+  task_link task{};
   bool has_started = false;
   bool has_freed_thread = false;
   std::uint64_t start_round = 0;  ///< For start_guard.
 
   // Only the loop's thread uses these, wherever the message is.
-  future<void> task{};
   bool is_cancelled = false;
   std::uint64_t pauses_before = 0;  ///< For busy_pause.
 };
@@ -84,6 +93,13 @@ inline void give_back(message_list& unstarted, message_list& finished) noexcept 
   finished.splice(finished.end(), unstarted);
 }
 
+/// The same for one of them.
+inline void give_back(message_list& unstarted, message_list::iterator one,
+                      message_list& finished) noexcept {
+  one->result.outcome = verdict::give_back;
+  finished.splice(finished.end(), unstarted, one);
+}
+
 /// The same for the one with this receipt. False if `unstarted` has none.
 inline bool give_back(message_list& unstarted, std::uint64_t receipt,
                       message_list& finished) noexcept {
@@ -91,8 +107,7 @@ inline bool give_back(message_list& unstarted, std::uint64_t receipt,
   if (found == unstarted.end()) {
     return false;
   }
-  found->result.outcome = verdict::give_back;
-  finished.splice(finished.end(), unstarted, found);
+  give_back(unstarted, found, finished);
   return true;
 }
 

@@ -1,9 +1,30 @@
 #include "consumer/inbox.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <stop_token>
 #include <utility>
 
 namespace millrace::detail::consuming {
+namespace {
+
+/// Gives the task with this ticket to the first message that it fits, and returns that one.
+/// A task fits any message of its weight, unless either has a turn to keep.
+template <class Iterator>
+Iterator claim_first(const Iterator& begin, const Iterator& end, std::uint64_t ticket) noexcept {
+  const Iterator own = std::ranges::find(begin, end, ticket,
+                                         [](const held_message& each) { return each.task.ticket; });
+  if (own == end || own->start_at) {
+    return own;
+  }
+  const Iterator first = std::ranges::find_if(begin, own, [&](const held_message& each) {
+    return each.weight == own->weight && !each.start_at;
+  });
+  std::swap(first->task, own->task);
+  return first;
+}
+
+}  // namespace
 
 void inbox::add(message_list batch) {
   const std::scoped_lock lock(mutex_);
@@ -12,6 +33,7 @@ void inbox::add(message_list batch) {
     return;
   }
   for (held_message& each : batch) {
+    each.task.ticket = each.result.receipt;
     if (each.start_at) {
       each.start_round = guard_of(each).round();
     }
@@ -19,15 +41,15 @@ void inbox::add(message_list batch) {
   waiting_.splice(waiting_.end(), batch);
 }
 
-std::optional<message_list::iterator> inbox::start(std::uint64_t receipt) {
+std::optional<message_list::iterator> inbox::start(std::uint64_t ticket) {
   const std::scoped_lock lock(mutex_);
-  const auto found = find_loan(waiting_, receipt);
+  const auto found = claim_first(waiting_.begin(), waiting_.end(), ticket);
   if (found == waiting_.end()) {
     return std::nullopt;
   }
   held_message& next = *found;
   if (next.start_at && !guard_of(next).admits(*next.start_at, next.start_round, clock::now())) {
-    give_back(waiting_, receipt, finished_);
+    give_back(waiting_, found, finished_);
     changed_.notify_one();
     return std::nullopt;
   }
@@ -63,9 +85,11 @@ void inbox::finish(message_list::iterator started) {
   }
 }
 
-void inbox::give_back_one(std::uint64_t receipt) {
+void inbox::give_back_one(std::uint64_t ticket) {
   const std::scoped_lock lock(mutex_);
-  if (give_back(waiting_, receipt, finished_)) {
+  const auto newest = claim_first(waiting_.rbegin(), waiting_.rend(), ticket);
+  if (newest != waiting_.rend()) {
+    give_back(waiting_, std::prev(newest.base()), finished_);
     changed_.notify_one();
   }
 }

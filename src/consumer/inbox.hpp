@@ -16,7 +16,8 @@ namespace millrace::detail::consuming {
 /// finish them, and the loop collects them again. Anyone may wake the loop or ask it to stop.
 ///
 /// Messages wait here rather than inside the pool's tasks, so that a stop can give them back
-/// without waiting for those tasks to reach a thread.
+/// without waiting for those tasks to reach a thread. It also keeps messages in order when the pool
+/// runs or drops its tasks in another.
 ///
 /// Invariant: each message that is added is collected exactly once. None starts after a stop,
 /// outside its turn under a shared rate, or between a busy answer and the collect that reports it.
@@ -36,22 +37,23 @@ class inbox {
     workload load;
   };
 
-  /// The caller posts a handler_task for each of `batch`.
+  /// The caller posts a handler_task for each of `batch`, with its receipt as the ticket.
   void add(message_list batch);
 
-  /// The message with this receipt, which is the caller's until it calls finish. Nothing if it is
-  /// no longer waiting, or has missed its turn, in which case this gives it back.
-  [[nodiscard]] std::optional<message_list::iterator> start(std::uint64_t receipt);
+  /// The oldest message that this task fits, which is the caller's until it calls finish. Nothing
+  /// if the task's own is no longer waiting, or has missed its turn, in which case this gives it
+  /// back.
+  [[nodiscard]] std::optional<message_list::iterator> start(std::uint64_t ticket);
   /// Its handler has returned a future. A second call does nothing.
   void free_thread(held_message& started);
   void finish(message_list::iterator started);
 
-  /// Gives back the message with this receipt, if it is waiting.
-  void give_back_one(std::uint64_t receipt);
+  /// Gives back the newest message that this task fits, if the task's own is waiting.
+  void give_back_one(std::uint64_t ticket);
   void give_back_waiting();
 
-  /// As give_back_one, and returns the message in whatever state it is; null if it is not here. It
-  /// is for the thread that collects, since the message is valid only until then.
+  /// Gives back the message if it is waiting, and returns it in whatever state; null if it is not
+  /// here. It is for the thread that collects, since the message is valid only until then.
   [[nodiscard]] held_message* withdraw(std::uint64_t receipt);
 
   /// Ends the wait of the present collect, or of the next.

@@ -19,6 +19,10 @@ bool was_shut_down_now(thread_pool& pool) noexcept {
   return pool_access::core_of(pool)->runner.stop_requested();
 }
 
+void report_thread_exit(thread_pool& pool) noexcept {
+  pool_access::core_of(pool)->runner.report_error(thread_exit_error());
+}
+
 void set_delay(permit& place, interval delay) noexcept {
   permit_access::set_delay(place, delay);
 }
@@ -27,8 +31,8 @@ void count_busy_answers(thread_pool& pool, std::size_t answers) noexcept {
   pool_access::core_of(pool)->counters.count_busy_answers(answers);
 }
 
-std::uint64_t busy_answers(thread_pool& pool) noexcept {
-  return pool_access::core_of(pool)->counters.busy_answers();
+std::uint64_t busy_answers(const thread_pool& pool) noexcept {
+  return pool_access::core_of(const_cast<thread_pool&>(pool))->counters.busy_answers();
 }
 
 }  // namespace millrace::detail

@@ -23,12 +23,15 @@ struct rate_state {
 /// Whether shutdown_now has been called. The state stops showing it once no task is left.
 [[nodiscard]] bool was_shut_down_now(thread_pool& pool) noexcept;
 
+/// Tells on_error that the calling thread is ending inside a task, whose future nobody will read.
+void report_thread_exit(thread_pool& pool) noexcept;
+
 /// Replaces the delay that `place` was reserved with.
 void set_delay(permit& place, interval delay) noexcept;
 
 /// Says that this many of the pool's tasks were turned away by a busy downstream.
 void count_busy_answers(thread_pool& pool, std::size_t answers) noexcept;
 /// Their sum over the pool's life.
-[[nodiscard]] std::uint64_t busy_answers(thread_pool& pool) noexcept;
+[[nodiscard]] std::uint64_t busy_answers(const thread_pool& pool) noexcept;
 
 }  // namespace millrace::detail

@@ -1,8 +1,12 @@
 // What the consumer does whatever its queue: with its options, its pool and a queue that fails.
 
 #include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <random>
 #include <set>
+#include <vector>
 
 #include <pthread.h>
 
@@ -28,6 +32,13 @@ class a_consumer : public testing::Test {
 
   auto held_up() {
     return [this](const message&) { busy.pass(); };
+  }
+
+  auto recorded_and_held_up() {
+    return [this](const message& next) {
+      seen.add(next);
+      busy.pass();
+    };
   }
 
   auto until_interrupted() {
@@ -190,6 +201,90 @@ TEST_F(a_consumer, gives_back_a_message_whose_task_the_pool_drops) {
   EXPECT_EQ(stats.done, 2);
 }
 
+TEST_F(a_consumer, keeps_its_messages_in_order_when_the_pool_drops_a_task) {
+  const auto bodies = push_numbered(jobs, "job", 4);
+  running_consumer a(jobs,
+                     {.max_threads = 1, .queue_capacity = 3, .when_full = overflow::drop_oldest{}},
+                     recorded_and_held_up(), {.until_empty = true});
+  EXPECT_TRUE(busy.holds(1));
+  EXPECT_TRUE(goes_round());
+  a.pool.post([] {});
+  busy.open();
+  EXPECT_EQ(a.finish().given_back, 1);
+  EXPECT_EQ(seen.bodies(), bodies);
+}
+
+class newest_first final : public work_queue {
+ public:
+  void push(const ticket& arrived) override { tickets_.push_back(arrived); }
+  ticket pop() noexcept override {
+    const ticket newest = tickets_.back();
+    tickets_.pop_back();
+    return newest;
+  }
+  void erase(const ticket& gone) noexcept override {
+    std::erase_if(tickets_, [&](const ticket& each) { return each.sequence == gone.sequence; });
+  }
+
+ private:
+  std::vector<ticket> tickets_;
+};
+
+TEST_F(a_consumer, starts_the_oldest_message_whatever_the_order_of_the_pools_queue) {
+  const auto bodies = push_numbered(jobs, "job", 20);
+  pool_options sizes = places(1, 3);
+  sizes.make_queue = [] { return std::make_unique<newest_first>(); };
+  running_consumer a(jobs, sizes, recorded_and_held_up(), {.until_empty = true});
+  EXPECT_TRUE(busy.holds(1));
+  EXPECT_TRUE(goes_round());
+  busy.open();
+  EXPECT_EQ(a.finish().given_back, 0);
+  EXPECT_EQ(seen.bodies(), bodies);
+}
+
+TEST_F(a_consumer, frees_the_right_places_after_the_pool_has_run_its_tasks_out_of_order) {
+  push_numbered(jobs, "job", 4);
+  pool_options sizes = places(1, 4);
+  sizes.make_queue = [] { return std::make_unique<newest_first>(); };
+  gate other_work;
+  sizes.hooks.before_task = other_work.holder();
+  running_consumer a(jobs, sizes, recorded_and_held_up());
+  EXPECT_TRUE(other_work.holds(1));
+  EXPECT_TRUE(goes_round());
+  other_work.open();
+  EXPECT_TRUE(busy.holds(1));
+  jobs.cancel("job 3");
+  jobs.cancel("job 2");
+  EXPECT_TRUE(a.holds(2));
+  EXPECT_EQ(a.pool.stats().queued, 1);
+  busy.open();
+  EXPECT_TRUE(a.holds(0));
+  EXPECT_THAT(seen.bodies(), ElementsAre("job 0", "job 1"));
+}
+
+// A sanitizer is what sees this fail.
+TEST_F(a_consumer, may_be_destroyed_once_run_returns_though_stop_now_has_not) {
+  jobs.push("job");
+  thread_pool pool(places(1));
+  std::optional<std::stop_callback<std::function<void()>>> on_stop;
+  auto worker = std::make_unique<consumer>(
+      pool, jobs,
+      [&](const message& job, const std::stop_token& stop) {
+        on_stop.emplace(stop, busy.holder());
+        seen.add(job);
+        EXPECT_TRUE(busy.holds(1));
+      },
+      consumer_options{.grace = interval::forever()});
+  const std::jthread stopper([this, running = worker.get()] {
+    EXPECT_TRUE(seen.reaches(1));
+    running->stop_now();
+  });
+  EXPECT_EQ(worker->run().given_back, 1);
+  pool.wait_idle();
+  worker.reset();
+  busy.open();
+}
+
 TEST_F(a_consumer, stops_when_its_pool_shuts_down) {
   push_numbered(jobs, "job", 3);
   running_consumer a(jobs, places(1), held_up(), {.grace = 1h});
@@ -291,14 +386,18 @@ TEST_F(a_consumer, does_not_run_a_suspect_whose_receipt_has_gone_stale) {
   EXPECT_EQ(seen.messages().size(), 1);
 }
 
-TEST_F(a_consumer, retries_a_message_whose_handler_ended_its_thread) {
+TEST_F(a_consumer, retries_a_message_whose_handler_ended_its_thread_and_tells_on_error) {
   jobs.push("job");
   const auto exit_at_first = [](const message& job) {
     if (job.attempt == 1) {
       pthread_exit(nullptr);
     }
   };
-  const consumer_stats totals = drain(jobs, exit_at_first, {.backoff = interval{}});
+  tally errors;
+  pool_options sizes = places(2);
+  sizes.hooks.on_error = [&](const std::exception_ptr&) { errors.add(); };
+  const consumer_stats totals = drain(jobs, exit_at_first, {.backoff = interval{}}, sizes);
+  EXPECT_EQ(errors.count(), 1);
   EXPECT_EQ(totals.retried, 1);
   EXPECT_EQ(totals.done, 1);
 }

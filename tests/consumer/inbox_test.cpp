@@ -46,8 +46,32 @@ TEST_F(an_inbox, starts_a_message_and_returns_it_once) {
   EXPECT_THAT(finished(), IsEmpty());
 }
 
-TEST_F(an_inbox, matches_each_task_with_its_own_message) {
+TEST_F(an_inbox, starts_the_oldest_and_gives_back_the_newest_whichever_task_asks) {
   messages.add(with_receipts({1, 2, 3}));
+  EXPECT_EQ(start(2)->result.receipt, 1);
+  messages.give_back_one(2);
+  messages.give_back_one(1);
+  EXPECT_FALSE(messages.start(1));
+  EXPECT_THAT(receipts_of(finished(), verdict::give_back), ElementsAre(3));
+  EXPECT_EQ(start(3)->result.receipt, 2);
+}
+
+TEST_F(an_inbox, keeps_a_task_from_a_message_with_a_turn) {
+  message_list batch = with_receipts({1, 2, 3});
+  batch.front().start_at = batch.back().start_at = std::chrono::steady_clock::now() + 1h;
+  messages.add(std::move(batch));
+  messages.give_back_one(1);
+  EXPECT_THAT(receipts_of(finished(), verdict::give_back), ElementsAre(1));
+  messages.give_back_one(2);
+  EXPECT_THAT(receipts_of(finished(), verdict::give_back), ElementsAre(2));
+}
+
+TEST_F(an_inbox, matches_each_task_with_a_message_of_its_weight) {
+  message_list batch = with_receipts({1, 2, 3});
+  for (held_message& each : batch) {
+    each.weight = each.result.receipt;
+  }
+  messages.add(std::move(batch));
   EXPECT_EQ(start(2)->result.receipt, 2);
   messages.give_back_one(2);
   messages.give_back_one(1);

@@ -1,5 +1,9 @@
 // What a consumer does on an operator's notice.
 
+#include <atomic>
+#include <chrono>
+#include <optional>
+
 #include <gmock/gmock.h>
 
 #include "consumer/memory_queue.hpp"
@@ -132,6 +136,45 @@ TEST_F(an_operator, recalls_earlier_loans_but_not_the_batch_that_comes_with_the_
   busy.open();
   EXPECT_EQ(a.finish().given_back, 1);
   EXPECT_THAT(seen.bodies(), ElementsAre("job 0", "new", "job 1"));
+}
+
+TEST_F(an_operator, loses_nothing_among_futures_busy_answers_and_dropped_tasks) {
+  constexpr std::size_t messages = 1500;
+  push_numbered(jobs, "job", messages);
+  jobs.with([](auto& now) {
+    now.defers = true;
+    now.on_loan = [](auto& then, delivery& loan) {
+      then.notice.recall = then.notice.recall || loan.receipt % 97 == 0;
+      if (loan.receipt % 7 == 0 && !then.lent.empty()) {
+        then.notice.cancelled.push_back(then.lent.begin()->first);
+        then.cancelled.insert(then.lent.begin()->first);
+      }
+      loan.start_at = loan.receipt % 11 == 0 ? std::optional(std::chrono::steady_clock::now() + 1ms)
+                                             : std::nullopt;
+    };
+  });
+  thread_pool io(3);
+  std::atomic<unsigned> calls = 0;
+  std::atomic<thread_pool*> own = nullptr;
+  const auto handle = [&](const message& job, const std::stop_token& stop) {
+    return io.submit([&, stop, call = ++calls] {
+      const std::stop_callback on_cancel(stop, [&] { seen.add(job); });
+      if (thread_pool* const pool = own; pool != nullptr && call % 13 == 0) {
+        pool->post([] {});
+      }
+      if (call % 101 == 0) {
+        throw retry_after(1ms);
+      }
+    });
+  };
+  running_consumer a(jobs,
+                     {.max_threads = 2, .queue_capacity = 14, .when_full = overflow::drop_oldest{}},
+                     handle, {.until_empty = true});
+  own = &a.pool;
+  const consumer_stats stats = a.finish();
+  EXPECT_EQ(stats.done + stats.cancelled, messages);
+  EXPECT_EQ(stats.cancelled, jobs.snapshot().cancelled.size());
+  EXPECT_THAT(jobs.snapshot().lent, testing::IsEmpty());
 }
 
 TEST_F(an_operator, limits_a_consumer_to_its_threads_until_the_limit_is_lifted) {
