@@ -1,6 +1,7 @@
 // Gathers the evidence for a diagnosis.
 
 #include <algorithm>
+#include <cstdint>
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -14,6 +15,7 @@
 #include "adaptive/scheduler.hpp"
 #include "adaptive/ticker.hpp"
 #include "adaptive/verdict.hpp"
+#include "pool/feeding.hpp"
 
 namespace millrace {
 namespace {
@@ -34,6 +36,7 @@ class load_monitor::recorder {
       : pool_(pool),
         options_(std::move(options)),
         latest_(read_pool()),
+        busy_answers_(detail::busy_answers(pool)),
         saw_start_(latest_.completed == 0),
         ticker_(adaptive::start_ticker("monitor", std::chrono::milliseconds(50), [this] {
           const std::scoped_lock lock(mutex_);
@@ -95,6 +98,8 @@ class load_monitor::recorder {
       history_.push_back({{size, {}}, latest_.uptime, adaptive::idle_cpu_time()});
     }
     history_.back().what.load += adaptive::period::between(before, latest_);
+    const std::uint64_t busy_before = std::exchange(busy_answers_, detail::busy_answers(pool_));
+    history_.back().what.load.busy_answers += static_cast<double>(busy_answers_ - busy_before);
 
     while (history_.size() > 1 && latest_.uptime - history_[1].began >= window) {
       history_.pop_front();
@@ -112,8 +117,9 @@ class load_monitor::recorder {
   const thread_pool& pool_;
   const monitor_options options_;
 
-  std::mutex mutex_;  // Guards the next four.
+  std::mutex mutex_;  // Guards the next five.
   pool_stats latest_;
+  std::uint64_t busy_answers_;
   bool saw_start_;
   double quickest_at_start_ = 0;
   std::deque<entry> history_;

@@ -1,6 +1,6 @@
 // From evidence to a diagnosis. The questions come in order of how directly they can be measured:
-// do keys, rates or delays hold tasks back, is the CPU used up, are the threads, and if so, would
-// more of them work or only wait?
+// does the downstream say that it is busy, do keys, rates or delays hold tasks back, is the CPU
+// used up, are the threads, and if so, would more of them work or only wait?
 
 #include "adaptive/verdict.hpp"
 
@@ -40,6 +40,9 @@ class inquiry {
   }
 
   [[nodiscard]] diagnosis conclude() const {
+    if (is_backing_off()) {
+      return blame_downstream(busy_answers_clause());
+    }
     if (all_.length <= 0 || !has_enough_tasks()) {
       return cannot_tell("only " + count_of(all_.finished, "task") + " finished in " +
                          timespan(all_.length));
@@ -70,6 +73,18 @@ class inquiry {
   [[nodiscard]] double blocked() const { return all_.blocked_time / all_.length; }
   [[nodiscard]] double computing() const {
     return all_.run_time > 0 ? std::min(1.0, all_.cpu_time / all_.run_time) : 0;
+  }
+
+  // A consumer holds back after a busy answer, for some 20 tasks' time if the next ones succeed.
+  [[nodiscard]] bool is_backing_off() const {
+    return all_.busy_answers >= 3 &&
+           (all_.busy_answers >= 0.1 * all_.finished ||
+            20 * all_.mean_run_time() * all_.busy_answers >= 0.5 * all_.length);
+  }
+
+  [[nodiscard]] std::string busy_answers_clause() const {
+    return "the consumer backed off after " + count_of(all_.busy_answers, "busy answer") + " in " +
+           timespan(all_.length);
   }
 
   // Two tasks a thread, or a few while the threads plainly had nothing to do.
@@ -130,6 +145,9 @@ class inquiry {
       if (busy >= mostly_idle) {
         return cannot_tell(busy_clause() + ", with work waiting at some times and none at others");
       }
+    }
+    if (all_.busy_answers > 0) {
+      return cannot_tell(busy_clause() + ", but " + busy_answers_clause());
     }
     return diagnosis{bottleneck::producer, 0,
                      "The producer is the limit: " + busy_clause() + ", at " +

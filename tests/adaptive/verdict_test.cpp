@@ -51,6 +51,16 @@ evidence with_varied_tasks(evidence seen) {
   return seen;
 }
 
+TEST(verdict, threads_that_busy_answers_keep_idle_do_not_point_to_the_producer) {
+  evidence seen = workload{.busy = 0.25, .blocked = 0}.seen();
+  seen.spells[0].load.busy_answers = 50;
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::downstream);
+  EXPECT_THAT(diagnose(seen).sentence, HasSubstr("backed off after 50 busy answers"));
+  seen.spells[0].load.busy_answers = 1;
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::unknown);
+  EXPECT_THAT(diagnose(seen).sentence, HasSubstr("backed off after 1 busy answer"));
+}
+
 TEST(verdict, idle_threads_point_to_the_producer) {
   const diagnosis found = diagnose(workload{.busy = 0.25, .blocked = 0}.seen());
   EXPECT_EQ(found.limit, bottleneck::producer);

@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include <millrace/adaptive_threads.hpp>
+#include <millrace/diagnosis.hpp>
 
 #include "consumer/memory_queue.hpp"
 #include "queues/contract/running_consumer.hpp"
@@ -93,6 +94,15 @@ TEST_F(a_busy_downstream, is_probed_with_one_message_and_then_gets_every_thread_
   EXPECT_TRUE(last.holds(8));
   last.open();
   EXPECT_EQ(a.finish().done, 41);
+}
+
+TEST_F(a_busy_downstream, is_what_the_diagnosis_blames) {
+  push_numbered(jobs, "job", 100);
+  running_consumer a(jobs, places(2), refuses(2ms), {.max_deferrals = 1'000'000});
+  const load_monitor monitor(a.pool);
+  EXPECT_TRUE(seen.reaches(seen.messages().size() + 30));
+  const diagnosis found = monitor.diagnose();
+  EXPECT_EQ(found.limit, bottleneck::downstream) << found.sentence;
 }
 
 TEST_F(a_busy_downstream, shrinks_an_adaptive_pool) {
