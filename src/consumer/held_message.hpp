@@ -35,6 +35,7 @@ struct held_message {
   std::size_t weight = 0;   ///< What its task holds of that budget, once it has a permit.
   unsigned deferrals = 0;
   std::optional<clock::time_point> start_at{};
+  interval start_within{};
   /// Its handler's token comes from this. It has no state if the handler takes none.
   std::stop_source stop{std::nostopstate};
 

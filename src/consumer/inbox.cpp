@@ -48,7 +48,8 @@ std::optional<message_list::iterator> inbox::start(std::uint64_t ticket) {
     return std::nullopt;
   }
   held_message& next = *found;
-  if (next.start_at && !guard_of(next).admits(*next.start_at, next.start_round, clock::now())) {
+  if (next.start_at &&
+      !guard_of(next).admits(*next.start_at, next.start_round, clock::now(), next.start_within)) {
     give_back(waiting_, found, finished_);
     changed_.notify_one();
     return std::nullopt;

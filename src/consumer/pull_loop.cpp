@@ -213,6 +213,7 @@ message_list pull_loop::hold(std::vector<delivery> batch) {
     held.runs_alone = each.suspect && retry_policy_.is_last_attempt(held.content);
     held.deferrals = each.deferrals;
     held.start_at = each.start_at;
+    held.start_within = each.start_within;
     if (runner_.takes_token()) {
       held.stop = std::stop_source();
     }

@@ -21,13 +21,14 @@ class start_guard {
   /// The round of a message that is dispatched now.
   [[nodiscard]] std::uint64_t round() const noexcept { return round_; }
 
+  /// The queue may allow it to be late by `within`, where that is longer than the tolerance.
   [[nodiscard]] bool admits(clock::time_point start_at, std::uint64_t its_round,
-                            clock::time_point now) noexcept {
+                            clock::time_point now, interval within = {}) noexcept {
     if (now < start_at) {
       return false;
     }
     const clock::duration late = now - std::max(start_at, clock::time_point{});
-    if (late <= tolerance_) {
+    if (late <= std::max<clock::duration>(tolerance_, within.length())) {
       tolerance_ = late <= start_window ? start_window : tolerance_;
       missed_rounds_ = 0;
       return true;

@@ -26,6 +26,11 @@ class a_start_guard : public testing::Test {
   detail::consuming::start_guard guard;
 };
 
+TEST_F(a_start_guard, admits_for_as_long_as_a_slow_rate_allows) {
+  EXPECT_TRUE(guard.admits(turn, guard.round(), turn + 1s, 1s));
+  EXPECT_FALSE(guard.admits(turn, guard.round(), turn + 1001ms, 1s));
+}
+
 TEST_F(a_start_guard, admits_from_the_turn_to_the_end_of_the_window) {
   EXPECT_FALSE(admits(-1ns));
   EXPECT_TRUE(admits(0ns));

@@ -178,7 +178,7 @@ TEST_P(control_contract, a_shared_rate_allows_its_burst_and_holds_through_a_vani
 TEST_P(control_contract, a_change_of_rate_grants_no_fresh_burst) {
   admin.limit({.rate = {.starts = 100, .per = 24h, .burst = 100}});
   push_numbered(*jobs, "job", 200);
-  EXPECT_EQ(take(*jobs->subscribe(100, [] {}), 100).back().start_within, interval(17280ms));
+  EXPECT_EQ(jobs->subscribe(100, [] {})->exchange({}, 100).at(99).start_within, interval(17280ms));
   for (const std::size_t burst : {100U, 50U}) {
     admin.limit({.rate = {.starts = burst / 2, .per = 24h, .burst = burst}});
     EXPECT_TRUE(borrower(*jobs).gets_nothing()) << burst;
