@@ -52,9 +52,10 @@ if(MILLRACE_WITH_ACTIVEMQ OR MILLRACE_WITH_RABBITMQ)
 endif()
 if(MILLRACE_WITH_RABBITMQ)
   target_sources(broker_tests PRIVATE
-    rabbitmq_contract_test.cpp rabbitmq_dead_letters_test.cpp rabbitmq_distress_test.cpp
-    rabbitmq_headers_test.cpp rabbitmq_limits_test.cpp rabbitmq_permissions_test.cpp
-    rabbitmq_priority_test.cpp rabbitmq_queue_kinds_test.cpp rabbitmq_test.cpp)
+    rabbitmq_contract_test.cpp rabbitmq_dead_letters_test.cpp rabbitmq_delays_test.cpp
+    rabbitmq_distress_test.cpp rabbitmq_headers_test.cpp rabbitmq_limits_test.cpp
+    rabbitmq_permissions_test.cpp rabbitmq_priority_test.cpp rabbitmq_queue_kinds_test.cpp
+    rabbitmq_test.cpp)
   target_link_libraries(broker_tests PRIVATE millrace_queue_contract)
 endif()
 if(MILLRACE_WITH_RABBITMQ AND MILLRACE_RABBITMQ4_PREFIX)

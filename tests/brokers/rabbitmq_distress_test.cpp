@@ -162,9 +162,9 @@ TEST_F(rabbitmq_silent_queue, its_count_is_unknown_and_not_zero) {
 
 TEST_F(rabbitmq_silent_queue, until_empty_waits_for_one_that_holds_another_workers_retry) {
   const auto jobs = open();
-  const std::string delay_queue = name + ".delayed.long";
-  jobs->push("retried in an hour");
-  running_consumer other(*jobs, places(1), always_fail, {.backoff = 1h});
+  const std::string delay_queue = name + ".delayed.2h";
+  jobs->push("retried in under two hours");
+  running_consumer other(*jobs, places(1), always_fail, {.backoff = 90min});
   EXPECT_TRUE(counts(&queue_counts::delayed, 1));
   other.stop();
 

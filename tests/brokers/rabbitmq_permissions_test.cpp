@@ -80,6 +80,9 @@ TEST_F(rabbitmq_permissions, the_least_rights_of_a_worker_are_enough_for_everyth
   EXPECT_EQ(jobs->retry_dead(), 1);
   EXPECT_EQ(drain(*jobs, always_fail, {.max_attempts = 1}).dead, 1);
   EXPECT_EQ(jobs->purge_dead(), 1);
+
+  jobs->push(message{.body = "later", .delay = 5min});
+  EXPECT_EQ(jobs->counts().delayed, 1);
   EXPECT_EQ(log.count("refused"), 0);
 }
 
@@ -95,6 +98,21 @@ TEST_F(rabbitmq_permissions, a_pusher_to_a_queue_that_exists_needs_only_the_defa
   other_client.declare(name);
   open(user_with({.write = default_exchange}))->push("job");
   EXPECT_TRUE(has_ready(1));
+}
+
+TEST_F(rabbitmq_permissions, a_pusher_that_may_not_make_a_tier_uses_the_longest_with_a_warning) {
+  const auto jobs = open();
+  jobs->push(message{.body = "makes the first tier", .delay = 3min});
+  const auto pusher = open(user_with({.write = default_exchange}));
+  pusher->push(message{.body = "has its tier", .delay = 3min});
+  EXPECT_THAT(log.lines(), IsEmpty());
+  pusher->push(message{.body = "first", .delay = 1h});
+  pusher->push(message{.body = "second", .delay = 1h});
+  EXPECT_EQ(log.count("a longer delay can hold them up"), 1);
+  EXPECT_EQ(jobs->counts().delayed, 4);
+  EXPECT_TRUE(other_client.take(name + ".delayed.long", [](const amqp_message_t& taken) {
+    EXPECT_EQ(detail::amqp::view(taken.properties.expiration), "3600000");
+  }));
 }
 
 }  // namespace

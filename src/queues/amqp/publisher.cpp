@@ -2,6 +2,7 @@
 
 #include "queues/amqp/connection.hpp"
 #include "queues/amqp/message.hpp"
+#include "queues/amqp/routes.hpp"
 #include "queues/amqp/topology.hpp"
 
 namespace millrace::detail::amqp {
@@ -20,7 +21,8 @@ class amqp_publisher final : public publisher {
       const envelope& content = amqp_message::of(copy.original).content;
       const destination to = queues_.way_to(copy.to, copy.delay);
       last = link_.publish(
-          to.queue, copy_properties(content.properties, copy.metadata, to, target_.address.user),
+          routes_.queue_for(to, queues_, link_),
+          copy_properties(content.properties, copy.metadata, to, target_.address.user),
           copy.body ? *copy.body : content.body);
     }
     link_.await_confirmations(0);
@@ -42,6 +44,7 @@ class amqp_publisher final : public publisher {
   const endpoint& target_;
   const topology queues_;
   connection link_;
+  routes routes_;
 };
 
 }  // namespace

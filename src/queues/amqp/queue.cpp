@@ -13,6 +13,7 @@
 #include "queues/amqp/inspection.hpp"
 #include "queues/amqp/publisher.hpp"
 #include "queues/amqp/receiver.hpp"
+#include "queues/amqp/routes.hpp"
 #include "queues/amqp/topology.hpp"
 #include "queues/broker/pushed_controls.hpp"
 #include "queues/broker/reconnecting_connection.hpp"
@@ -59,22 +60,25 @@ class rabbitmq_queue final : public queue {
       }
       // After a failure, any of them may be gone.
       std::set<std::string> proven = std::exchange(proven_queues_, {});
+      routes known = std::exchange(routes_, {});
       if (std::ranges::any_of(prepared, [&](const outgoing& each) {
-            return each.queue != target_.queue && !proven.contains(each.queue);
+            return each.to.aside && !proven.contains(each.to.queue);
           })) {
         queues_.ensure_side_queues(link);
       }
       for (const outgoing& each : prepared) {
-        if (proven.insert(each.queue).second) {
+        const std::string& into = known.queue_for(each.to, queues_, link);
+        if (proven.insert(each.to.queue).second) {
           require_stored(link, 0);
-          store_first(link, each);
+          store_first(link, into, each);
         } else {
-          link.publish(each.queue, each.properties, each.body);
+          link.publish(into, each.properties, each.body);
           require_stored(link, pipeline_length);
         }
       }
       require_stored(link, 0);
       proven_queues_ = std::move(proven);
+      routes_ = std::move(known);
     });
     return batch.size();
   }
@@ -122,7 +126,7 @@ class rabbitmq_queue final : public queue {
 
  private:
   struct outgoing {
-    std::string queue;
+    destination to;
     std::string properties;
     std::string_view body;
   };
@@ -141,7 +145,7 @@ class rabbitmq_queue final : public queue {
           queues_.way_to(delay == interval{} ? queue_role::main : queue_role::delayed, delay);
       const auto priority = static_cast<std::uint8_t>(honoured.nearest(each.priority));
       const std::string id = id_prefix + std::to_string(prepared.size());
-      prepared.push_back({to.queue, new_properties(each.headers, id, priority, to), each.body});
+      prepared.push_back({to, new_properties(each.headers, id, priority, to), each.body});
     }
     return prepared;
   }
@@ -218,10 +222,10 @@ class rabbitmq_queue final : public queue {
   }
 
   /// A quorum queue that another client is declaring exists a moment before it takes messages.
-  void store_first(connection& link, const outgoing& first) const {
+  void store_first(connection& link, const std::string& into, const outgoing& first) const {
     const auto deadline = steady::now() + 5s;
     const auto offer = [&] {
-      link.publish(first.queue, first.properties, first.body);
+      link.publish(into, first.properties, first.body);
       return await_storage(link, 0);
     };
     while (!offer()) {
@@ -243,6 +247,7 @@ class rabbitmq_queue final : public queue {
   std::optional<queue_hazards> hazards_;
   std::optional<std::optional<int>> max_priority_;  // Once asked for, what max_priority_of said.
   std::set<std::string> proven_queues_;             // Those that have stored a message.
+  routes routes_;
 };
 
 }  // namespace

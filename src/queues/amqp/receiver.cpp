@@ -90,16 +90,10 @@ class amqp_receiver final : public receiver {
   void fetch_isolated(const std::string& /*claim*/) override { empty_isolated(); }
 
   // For a quorum queue that has no leader the broker answers at once, with zeros. But the main
-  // queue itself would count our consumers, and only a side queue itself can answer a fetch.
+  // queue itself would count our consumers.
   bool looks_empty() override {
-    if (queues_.count_delayed(link_) != 0U || queues_.count_ready(link_) != 0U) {
+    if (!queues_.looks_empty(link_)) {
       return false;
-    }
-    for (const std::string& queue : queues_.delay_queues()) {
-      if (const auto late = link_.fetch(queue)) {
-        link_.requeue(late->tag);
-        return false;
-      }
     }
     empty_isolated();
     const queue_depth main = queues_.require_main(link_);

@@ -63,6 +63,8 @@ void bare_amqp::remove_with_side_queues(const std::string& queue) {
   const detail::endpoint target{.queue = queue};
   const detail::amqp::topology queues(target);
   std::vector<std::string> all = queues.delay_queues();
+  const std::vector<std::string> long_ones = queues.long_delay_queues();
+  all.insert(all.end(), long_ones.begin(), long_ones.end());
   all.insert(all.end(), {queues.isolated(), queues.dead(), queues.uptime(), queue});
   for (const std::string& each : all) {
     remove(each);
