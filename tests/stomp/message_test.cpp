@@ -77,6 +77,20 @@ TEST(stomp_message, is_copied_with_a_key_that_no_group_can_have) {
   EXPECT_EQ(stomp_message({.headers = copy.headers}).key, key);
 }
 
+TEST(stomp_message, has_its_group_for_a_key_if_the_broker_shows_it) {
+  const header_map group{{"JMSXGroupID", "g"}};
+  const stomp_message foreign({.headers = group, .sized = true});
+  EXPECT_EQ(foreign.key, "g");
+  EXPECT_EQ(foreign.headers, group);
+  EXPECT_EQ(foreign.send_for({}, "q", text_encoding::utf8).header("JMSXGroupID"), "g");
+
+  for (const header_map& pushed : {header_map(), group}) {
+    const stomp_message ours(first_send({.headers = pushed, .key = "k"}, {.queue = "q"}));
+    EXPECT_EQ(ours.key, "k");
+    EXPECT_EQ(ours.headers, pushed);
+  }
+}
+
 TEST(stomp_message, is_not_sent_with_a_reserved_header_or_too_many) {
   EXPECT_THROW(require_sendable({.headers = {{"millrace_attempt", "9"}}}), queue_error);
   EXPECT_THROW(require_sendable({.headers = {{"k", std::string(1 << 17, 'v')}}}), queue_error);

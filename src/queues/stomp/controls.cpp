@@ -1,5 +1,7 @@
 #include "queues/stomp/controls.hpp"
 
+#include <utility>
+
 #include "queues/broker/number.hpp"
 #include "queues/stomp/packing.hpp"
 
@@ -27,8 +29,15 @@ bool is_exact(const std::string& key) {
 
 jms_controls jms_controls::take_from(header_map& arrived, int jms_priority) {
   jms_controls found{.priority = from_jms(jms_priority)};
+  // Before the unpacking, since a header that was pushed under this name is no group.
+  auto group = arrived.extract(group_header);
+  arrived.merge(take_packed(arrived));
   if (const auto key = arrived.extract(key_header)) {
     found.key = key.mapped();
+  }
+  if (group && group.mapped() != found.key) {
+    found.key = group.mapped();
+    arrived.insert(std::move(group));  // Another producer's, which handlers see like any other.
   }
   if (const auto priority = arrived.extract(priority_header)) {
     found.priority = priorities.nearest(to_number<int>(priority.mapped()).value_or(found.priority));

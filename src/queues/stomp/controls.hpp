@@ -20,7 +20,7 @@ struct jms_controls {
   std::string key{};
   int priority = 0;  ///< One of `priorities`.
 
-  /// Reads them, and removes the headers that handlers do not see.
+  /// Unpacks the headers, reads the controls, and removes the headers that handlers do not see.
   [[nodiscard]] static jms_controls take_from(header_map& arrived, int jms_priority);
 
   /// Adds the headers from which take_from reads them exactly, in any queue.

@@ -111,7 +111,6 @@ stomp_message::stomp_message(frame arrived, queue_role from) : frame_(std::move(
       handling_.insert(headers.extract(found));
     }
   }
-  headers.merge(take_packed(headers));
   jms_controls controls = jms_controls::take_from(
       headers, to_number<int>(take(handling_, "priority")).value_or(default_jms_priority));
   key = std::move(controls.key);
