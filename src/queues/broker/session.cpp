@@ -24,14 +24,16 @@ bool may_keep_place(const received_message& any) {
   return any.source == queue_role::main && !any.metadata.suspect && any.why_incomplete.empty();
 }
 
-/// A suspect runs only once its crash is on record, or it could crash workers without end.
+/// A suspect runs only once its crash is on record, or it could crash workers without end. A key
+/// runs only from the main queue, since only there does the broker keep it from other workers.
 bool can_run_in_place(const message_copy& copy) {
   const received_message& original = *copy.original;
   const bool crash_would_count =
       original.source == queue_role::main ||
       (original.source == queue_role::delayed && original.redelivered == redelivery::none);
   return (copy.to == queue_role::main || copy.to == queue_role::delayed) &&
-         !copy.metadata.suspect && crash_would_count;
+         !copy.metadata.suspect && crash_would_count &&
+         (original.key.empty() || original.source == queue_role::main);
 }
 
 std::string text_of(const std::exception_ptr& error) try {

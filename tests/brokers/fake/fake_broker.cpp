@@ -252,6 +252,16 @@ std::unique_ptr<subscription> fake_broker::subscribe(std::size_t window,
   return detail::subscribe_to_broker(client_, window, std::move(wake));
 }
 
+void fake_broker::lend_as_due(const message& due) {
+  const std::scoped_lock lock(mutex_);
+  store({.metadata = {.id = std::to_string(++last_name_)},
+         .to = queue_role::delayed,
+         .body = due.body});
+  queues_[queue_role::delayed].back().key = due.key;
+  lend(connections_.front(), queue_role::delayed, "due");
+  dispatch();
+}
+
 void fake_broker::set_faults(publishing_faults faults) {
   const std::scoped_lock lock(mutex_);
   faults_ = faults;

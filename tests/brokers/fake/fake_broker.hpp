@@ -53,6 +53,9 @@ class fake_broker final : public queue {
   std::uint64_t purge_dead() override;
   std::unique_ptr<subscription> subscribe(std::size_t window, std::function<void()> wake) override;
 
+  /// Lends the oldest receiver this message from the delayed queue, for it to move to the main one.
+  void lend_as_due(const message& due);
+
   void set_faults(publishing_faults faults);
 
   /// Ends every receiver's connection, and takes back what it held.

@@ -55,6 +55,22 @@ TEST_P(fake_stall, a_retry_that_can_not_be_stored_runs_from_where_it_is) {
   EXPECT_TRUE(shows({0, 1, 0, 0}));
 }
 
+// Only in the main queue does the broker know who else runs the key.
+TEST_P(fake_stall, a_message_with_a_key_does_not_run_from_the_delayed_queue) {
+  broker.set_faults({.blocked = true});
+  const auto loans = broker.subscribe(4, [] {});
+  broker.lend_as_due({.body = "on its way"});
+  ASSERT_TRUE(log.says("is not storing"));
+  broker.lend_as_due({.body = "keyed", .key = "k"});
+  broker.lend_as_due({.body = "plain"});
+  EXPECT_EQ(take(*loans, 1)[0].content.body, "plain");
+  broker.lend_as_due({.body = "plain too"});
+  ASSERT_EQ(take(*loans, 1)[0].content.body, "plain too");
+
+  broker.set_faults({});
+  EXPECT_EQ(take(*loans, 2)[1].content.key, "k");
+}
+
 TEST_P(fake_stall, a_full_dead_letter_queue_holds_up_no_retry) {
   broker.push("bad");
   broker.push("fails once");
