@@ -46,6 +46,8 @@ constexpr sizes small{
 
 constexpr std::size_t many_keys = 1000;
 
+enum class keying { none, in_turn, at_random };
+
 void fill(queue& jobs, std::size_t count, const std::function<message(std::size_t)>& make) {
   std::vector<message> batch;
   for (std::size_t i = 0; i < count; ++i) {
@@ -82,11 +84,13 @@ struct trial {
   trial(const scratch_directory& home, const std::string& name)
       : file(home / name), jobs(open_queue(file)) {}
 
-  /// Pushes `count` messages over `keys` keys, or with none, and times them from first to last.
-  void measure(std::size_t count, std::size_t keys) {
+  /// Pushes `count` messages and times them from first to last.
+  void measure(std::size_t count, keying keys) {
+    std::minstd_rand random(std::random_device{}());
     fill(*jobs, count, [&](std::size_t i) {
+      const std::size_t customer = (keys == keying::at_random ? random() : i) % many_keys;
       return message{.body = (i == 0 || i + 1 == count ? "stamp " : "quiet ") + std::to_string(i),
-                     .key = keys == 0 ? "" : "customer " + std::to_string(i % keys)};
+                     .key = keys == keying::none ? "" : "customer " + std::to_string(customer)};
     });
     worker_process worker(file, {.threads = 2, .queue_capacity = 254});
     const auto start = std::chrono::steady_clock::now();
@@ -112,13 +116,17 @@ void keys(const sizes& size) {
   const scratch_directory home(".");
   trial plain(home, "plain.db");
   trial keyed(home, "keyed.db");
+  trial scattered(home, "scattered.db");
   for (int round = 0; round < size.rounds; ++round) {
-    plain.measure(2 * size.measured, 0);
-    keyed.measure(2 * size.measured, many_keys);
+    plain.measure(2 * size.measured, keying::none);
+    keyed.measure(2 * size.measured, keying::in_turn);
+    scattered.measure(2 * size.measured, keying::at_random);
   }
   row("No controls, messages/s", plain.rate.text());
-  row("Over 1000 keys, messages/s", keyed.rate.text());
+  row("Over 1000 keys in turn, messages/s", keyed.rate.text());
   row("Ratio (target: 0.5)", ratio(keyed.rate, plain.rate));
+  row("Over 1000 keys at random, messages/s", scattered.rate.text());
+  row("Ratio (target: 0.5)", ratio(scattered.rate, plain.rate));
 }
 
 void backlog(const sizes& size) {
@@ -139,7 +147,7 @@ void backlog(const sizes& size) {
 
   for (int round = 0; round < size.rounds; ++round) {
     for (trial* each : {&alone, &held, &busy, &delayed}) {
-      each->measure(size.measured, many_keys);
+      each->measure(size.measured, keying::in_turn);
     }
   }
   row("1000 keys alone, messages/s", alone.rate.text());

@@ -26,15 +26,16 @@ void block(database& db, std::int64_t id, std::int64_t priority) {
   db.run("REPLACE INTO millrace_blocked VALUES (?, ?)", id, priority);
 }
 
-/// Makes the blocked messages among these ready.
+/// Makes the blocked messages among these ready. An insert that can't fail halfway spares SQLite a
+/// copy of each page, to undo it.
 void unblock(database& db, std::int64_t first, std::int64_t last) {
   const std::int64_t plain = db.run(
-      "REPLACE INTO ready SELECT id, 1, 0 FROM millrace_blocked"
+      "INSERT OR IGNORE INTO ready SELECT id, 1, 0 FROM millrace_blocked"
       " WHERE id BETWEEN ? AND ? AND priority = 0",
       first, last);
   if (plain <= last - first) {
     db.run(
-        "REPLACE INTO millrace_ranked SELECT id, 1, 0, priority FROM millrace_blocked"
+        "INSERT OR IGNORE INTO millrace_ranked SELECT id, 1, 0, priority FROM millrace_blocked"
         " WHERE id BETWEEN ? AND ? AND priority != 0",
         first, last);
   }
