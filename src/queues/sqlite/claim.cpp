@@ -48,7 +48,8 @@ enum : int {
 };
 }
 
-delivery delivery_from(const rows& row, std::size_t body_limit) {
+/// Fills in `loan` where it lies, since a delivery is costly to move.
+void read_delivery(const rows& row, std::size_t body_limit, delivery& loan) {
   const std::string_view body = row.bytes(column::body);
   const std::string_view encoded_headers = row.bytes(column::headers);
   // Another program may have stored a text, whose length SQLite gives in characters.
@@ -56,32 +57,34 @@ delivery delivery_from(const rows& row, std::size_t body_limit) {
       std::max(static_cast<std::size_t>(row.integer(column::body_size)), body.size());
   const auto headers_size =
       std::max(static_cast<std::size_t>(row.integer(column::headers_size)), encoded_headers.size());
-  delivery loan{.content = {.body = std::string(body),
-                            .id = std::to_string(row.integer(column::id)),
-                            .attempt = static_cast<unsigned>(row.integer(column::attempt))},
-                .suspect = row.integer(column::suspicion) != suspicion::none};
+  const std::int64_t suspected = row.integer(column::suspicion);
+  loan.content.body = body;
+  loan.content.id = std::to_string(row.integer(column::id));
+  loan.content.attempt = static_cast<unsigned>(row.integer(column::attempt));
+  loan.suspect = suspected != suspicion::none;
   if (row.integer(column::has_details) != 0) {
     loan.content.key = row.bytes(column::key);
     loan.content.priority = static_cast<int>(row.integer(column::priority));
     loan.deferrals = static_cast<unsigned>(row.integer(column::deferrals));
   }
   std::optional<header_map> headers = decode_headers(encoded_headers);
-  loan.defect =
-      defect_of(row.integer(column::suspicion) == suspicion::poison, body_size, body_limit);
+  loan.defect = defect_of(suspected == suspicion::poison, body_size, body_limit);
   if (loan.defect.empty() && headers_size > max_headers_size) {
     loan.defect = oversize_headers_reason(headers_size);
   } else if (loan.defect.empty() && !headers) {
     loan.defect = "the message's headers are damaged";
   }
   loan.content.headers = std::move(headers).value_or(header_map{});
-  return loan;
 }
 
 /// One claim, as it goes from table to table.
 class claimer {
  public:
   claimer(database& db, std::int64_t worker, const claim_limits& limits)
-      : db_(db), worker_(worker), limits_(limits) {}
+      : db_(db), worker_(worker), limits_(limits) {
+    constexpr std::size_t usual_most = 512;
+    taken_.batch.reserve(std::min(limits.messages, usual_most));
+  }
 
   void take_ranked(std::int64_t lowest_priority) {
     for (const std::int64_t id : read(db_.query(select_ranked, as_integer(limits_.body_size),
@@ -122,7 +125,7 @@ class claimer {
       const std::int64_t id = next.integer(column::id);
       if (next.integer(column::body_size) >= 0) {
         taken_.ids.push_back(id);
-        taken_.batch.push_back(delivery_from(next, limits_.body_size));
+        read_delivery(next, limits_.body_size, taken_.batch.emplace_back());
         bytes_ += message_bytes(taken_.batch.back().content);
       } else {
         orphans_.insert(id);

@@ -12,7 +12,9 @@ namespace millrace::detail::sqlite {
 /// message.
 template <class Visit>
 void for_each_run(std::vector<std::int64_t>& ids, Visit visit) {
-  std::ranges::sort(ids);
+  if (!std::ranges::is_sorted(ids)) {
+    std::ranges::sort(ids);
+  }
   for (std::size_t first = 0, last = 0; first < ids.size(); first = ++last) {
     while (last + 1 < ids.size() && ids[last + 1] - 1 == ids[last]) {
       ++last;

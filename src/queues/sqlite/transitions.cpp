@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -81,15 +82,20 @@ std::vector<std::int64_t> still_held(database& db, std::int64_t worker,
                                      std::span<const loan_outcome> outcomes) {
   std::vector<std::int64_t> ids(outcomes.size());
   std::ranges::transform(outcomes, ids.begin(), &loan_outcome::id);
-  std::vector<std::int64_t> held;
+  std::set<std::int64_t> lost;
   for_each_run(ids, [&](std::int64_t first, std::int64_t last) {
-    for (rows each = db.query("SELECT id FROM in_flight WHERE id BETWEEN ? AND ? AND worker = ?",
-                              first, last, worker);
-         each.next();) {
-      held.push_back(each.integer(0));
+    if (db.number("SELECT count(*) FROM in_flight WHERE id BETWEEN ? AND ? AND worker = ?", first,
+                  last, worker) > last - first) {
+      return;
+    }
+    for (std::int64_t id = first; id <= last; ++id) {
+      if (db.first("SELECT worker FROM in_flight WHERE id = ?", id) != worker) {
+        lost.insert(id);
+      }
     }
   });
-  return held;
+  std::erase_if(ids, [&](std::int64_t id) { return lost.contains(id); });
+  return ids;
 }
 
 // A poison message never runs again, so it keeps the number of its last attempt.
@@ -126,7 +132,7 @@ void settle(database& db, std::int64_t worker, std::span<const loan_outcome> out
   const std::vector<std::int64_t> cancelled = cancelled_loans(db, worker);
   std::vector<std::int64_t> finished;
   for (const auto& [id, how] : outcomes) {
-    if (!std::ranges::binary_search(held, id)) {
+    if (held.size() < outcomes.size() && !std::ranges::binary_search(held, id)) {
       continue;
     }
     if (std::ranges::binary_search(cancelled, id)) {
