@@ -124,40 +124,15 @@ void file_subscription::look_around() {
   group_size_ = std::min(2 * group_size_, largest_group);  // The disk may have room again.
   database& db = file_->db();
   const rows snapshot = db.snapshot();
-  find_lost_loans();
+  dead_workers_ = finder_.look(db, workers_);
+  if (std::cmp_greater(db.number("SELECT count(*) FROM in_flight WHERE worker = ?", self_),
+                       loans_.size() + pending_.size())) {
+    give_back_unknown_loans();
+  }
   watch_.saw(read_settings(db));  // A commit would see them too, but the file may be busy.
   watch_.saw_cancelled(cancelled_loans(db, self_), loans_);
   needs_record_ = !is_recorded(db, self_);
   needs_repair_ = deleted_turn_holder(db).has_value();
-}
-
-void file_subscription::find_lost_loans() {
-  const std::vector<std::int64_t> dead_before = std::exchange(seen_dead_, {});
-  dead_workers_.clear();
-  for (rows holders = file_->db().query("SELECT worker, count(*) FROM in_flight GROUP BY worker");
-       holders.next();) {
-    const std::int64_t worker = holders.integer(0);
-    if (!workers_.is_alive(worker)) {
-      seen_dead_.push_back(worker);
-      if (std::ranges::count(dead_before, worker) > 0 || !must_not_overlap(worker)) {
-        dead_workers_.push_back(worker);
-      }
-    } else if (worker == self_ &&
-               std::cmp_greater(holders.integer(1), loans_.size() + pending_.size())) {
-      give_back_unknown_loans();
-    }
-  }
-}
-
-// The processes that a worker has started are killed only after it has died. Where it matters that
-// they are gone, its messages wait for the next look.
-bool file_subscription::must_not_overlap(std::int64_t worker) {
-  database& db = file_->db();
-  return read_settings(db).limits.concurrency ||
-         db.first(
-             "SELECT id FROM in_flight CROSS JOIN millrace_details USING (id)"
-             " WHERE worker = ? AND key IS NOT NULL",
-             worker);
 }
 
 // A backup that is restored brings back what this worker held when the backup was made.

@@ -13,6 +13,7 @@
 
 #include "queues/sqlite/claim.hpp"
 #include "queues/sqlite/connection.hpp"
+#include "queues/sqlite/dead_worker_finder.hpp"
 #include "queues/sqlite/operator_watch.hpp"
 #include "queues/sqlite/transitions.hpp"
 #include "queues/sqlite/worker_liveness.hpp"
@@ -44,8 +45,6 @@ class file_subscription final : public subscription {
   static constexpr std::size_t largest_group = std::size_t{1} << 30U;
 
   void look_around();
-  void find_lost_loans();
-  [[nodiscard]] bool must_not_overlap(std::int64_t worker);
   void give_back_unknown_loans();
   [[nodiscard]] bool has_work(std::size_t room);
   [[nodiscard]] std::vector<delivery> commit_all(std::size_t room, std::size_t bytes,
@@ -67,7 +66,7 @@ class file_subscription final : public subscription {
   loan_table loans_;
   operator_watch watch_;
   clock::time_point next_look_;
-  std::vector<std::int64_t> seen_dead_;               // At the last look.
+  dead_worker_finder finder_;
   std::optional<clock::time_point> report_delay_at_;  // Set while exchanges find the file busy.
   std::size_t group_size_ = largest_group;  // Rows of a kind in one commit. A full disk lowers it.
   // The lesser is what the next is expected to take, since now and then one has a checkpoint.

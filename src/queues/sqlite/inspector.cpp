@@ -97,7 +97,8 @@ SELECT (SELECT count(*) FROM ready) + (SELECT count(*) FROM millrace_ranked)
     + (SELECT count(*) FROM millrace_blocked),
   (SELECT count(*) FROM delayed) + (SELECT count(*) FROM millrace_scheduled),
   (SELECT count(*) FROM delayed WHERE due <= ?1 OR since > ?1)
-    + (SELECT count(*) FROM millrace_scheduled WHERE due <= ?1 AND (boot != ?2 OR dated AND uptime <= ?3))
+    + (SELECT count(*) FROM millrace_scheduled
+       WHERE due <= ?1 AND (boot != ?2 OR dated AND uptime <= ?3))
     + (SELECT count(*) FROM millrace_scheduled WHERE boot = ?2 AND uptime <= ?3 AND NOT dated),
   (SELECT count(*) FROM dead))",
                           now_.wall_time(), now_.boot, now_.uptime.count());
