@@ -31,10 +31,10 @@ struct broker_kind {
 std::optional<broker_kind> broker_at(const std::string& address) {
   const std::string scheme = detail::scheme_of(address);
   if (scheme == "stomp" || scheme == "stomp+ssl") {
-    return broker_kind{"ActiveMQ", {.key = true, .priority = true, .delay = true}};
+    return broker_kind{"ActiveMQ", detail::activemq_controls};
   }
   if (scheme == "amqp" || scheme == "amqps") {
-    return broker_kind{"RabbitMQ", {.priority = true, .delay = true}};
+    return broker_kind{"RabbitMQ", detail::rabbitmq_controls};
   }
   return std::nullopt;
 }

@@ -1,5 +1,6 @@
 #include "queues/controls.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 
@@ -43,6 +44,18 @@ void require_controls(std::span<const message> batch, control_set honoured, std:
       throw queue_error("the delay is too long: a message must be due within 100 years");
     }
   }
+}
+
+interval time_until(const std::optional<std::chrono::system_clock::time_point>& moment) {
+  if (!moment) {
+    return {};
+  }
+  const auto now = std::chrono::system_clock::now();
+  return std::max(*moment, now) - now;
+}
+
+interval time_until_due(const message& fresh) {
+  return std::max(fresh.delay.length(), time_until(fresh.at).length());
 }
 
 unsupported_control no_admin(std::string_view kind) {

@@ -50,7 +50,7 @@ class rabbitmq_queue final : public queue {
   void push_all(std::span<const message> batch) override { push_controlled(batch); }
 
   std::size_t push_controlled(std::span<const message> batch) override {
-    require_controls(batch, {.priority = true, .delay = true}, target_.traits.product);
+    require_controls(batch, rabbitmq_controls, target_.traits.product);
     require_within_limit(batch, target_.options.max_message_size);
     const std::vector<outgoing> prepared = prepare(batch, require_priorities(batch));
     link_.use([&](connection& link) {

@@ -1,17 +1,6 @@
 #include "queues/broker/pushed_controls.hpp"
 
-#include <chrono>
-
 namespace millrace::detail {
-
-interval time_until_due(const message& fresh) {
-  if (!fresh.at) {
-    return fresh.delay;
-  }
-  const auto now = std::chrono::system_clock::now();
-  const interval until_then = std::max(*fresh.at, now) - now;
-  return std::max(fresh.delay.length(), until_then.length());
-}
 
 void priority_check::require(std::span<const message> batch, priority_range honoured,
                              const std::string& limit) {

@@ -5,15 +5,11 @@
 #include <span>
 #include <string>
 
-#include <millrace/interval.hpp>
 #include <millrace/queue.hpp>
 
 #include "queues/broker/endpoint.hpp"
 
 namespace millrace::detail {
-
-/// How long from now until both its `delay` and its `at` have passed.
-[[nodiscard]] interval time_until_due(const message& fresh);
 
 /// The priorities that a queue honours.
 struct priority_range {

@@ -1,18 +1,9 @@
 #include "queues/memory/message_table.hpp"
 
-#include <algorithm>
-
+#include "queues/controls.hpp"
 #include "queues/poison.hpp"
 
 namespace millrace::detail::memory {
-namespace {
-
-interval time_until(const std::optional<wall_clock::time_point>& moment) {
-  const auto now = wall_clock::now();
-  return moment && *moment > now ? interval(*moment - now) : interval();
-}
-
-}  // namespace
 
 bool message_table::add(const message& content) {
   if (unique_holder(content.unique)) {
@@ -29,7 +20,7 @@ bool message_table::add(const message& content) {
                .pushed = wall_clock::now()};
   record& entry = records_.emplace_hint(records_.end(), id, std::move(fresh))->second;
   hold_unique(entry);
-  const interval delay = std::max(content.delay.length(), time_until(content.at).length());
+  const interval delay = time_until_due(content);
   if (delay == interval()) {
     make_ready(entry);
   } else {

@@ -54,7 +54,7 @@ class activemq_queue final : public queue {
   void push_all(std::span<const message> batch) override { push_controlled(batch); }
 
   std::size_t push_controlled(std::span<const message> batch) override {
-    require_controls(batch, {.key = true, .priority = true, .delay = true}, target_.traits.product);
+    require_controls(batch, activemq_controls, target_.traits.product);
     require_within_limit(batch, target_.options.max_message_size);
     std::ranges::for_each(batch, require_sendable);
     priority_check_.require(batch, priorities,

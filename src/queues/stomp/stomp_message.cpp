@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "queues/broker/number.hpp"
+#include "queues/controls.hpp"
 #include "queues/size_limit.hpp"
 #include "queues/stomp/address.hpp"
 #include "queues/stomp/connection.hpp"
