@@ -32,7 +32,8 @@ struct metrics_server::parts {
         detail::queue_counter& counter)
       : exposer(listening_on(address)),
         pool_registration(pools->add(pool)),
-        consumer_registration(consumers->add(worker, counter)) {}
+        consumer_registration(detail::consumer_collector_access::add(*consumers, worker, counter)) {
+  }
 
   // The exposer goes last. It waits for a scrape, which waits for the queue while it is registered.
   prometheus::Exposer exposer;

@@ -24,6 +24,10 @@
 
 namespace millrace {
 
+namespace detail {
+struct consumer_collector_access;
+}
+
 /// Reports the stats() of consumers to Prometheus, with the depth and age of their queues. One that
 /// is given a name has the label `consumer="its name"`.
 ///
@@ -78,11 +82,6 @@ class consumer_collector final : public prometheus::Collectable {
     return enter({std::move(name), worker, used, std::move(counter)});
   }
 
-  /// For the millrace command, which has a counter already and must never wait for it.
-  registration add(const consumer& worker, detail::queue_counter& counter) {
-    return enter({{}, worker, counter, nullptr});
-  }
-
   std::vector<prometheus::MetricFamily> Collect() const override {
     const auto deadline = timeout_.after(std::chrono::steady_clock::now());
     const std::scoped_lock lock(roster_->mutex);
@@ -102,6 +101,8 @@ class consumer_collector final : public prometheus::Collectable {
   }
 
  private:
+  friend detail::consumer_collector_access;
+
   struct report {
     detail::metric_families& to;
     const std::string& name;
@@ -175,6 +176,14 @@ class consumer_collector final : public prometheus::Collectable {
 
   interval timeout_;
   std::shared_ptr<roster> roster_ = std::make_shared<roster>();
+};
+
+/// For the millrace command, which has a counter already and must never wait for it.
+struct detail::consumer_collector_access {
+  static consumer_collector::registration add(consumer_collector& to, const consumer& worker,
+                                              queue_counter& counter) {
+    return to.enter({{}, worker, counter, nullptr});
+  }
 };
 
 /// While it lives, an endpoint such as a prometheus::Exposer reports one consumer and its queue,

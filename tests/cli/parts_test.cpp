@@ -9,6 +9,7 @@
 #include "progress.hpp"
 #include "queue_access.hpp"
 #include "shell.hpp"
+#include "support/slow_queue.hpp"
 
 namespace millrace::test {
 namespace {
@@ -98,30 +99,8 @@ TEST(quoted_text, has_no_control_that_a_terminal_would_obey) {
             "\"\\u001b\\u007f\\u009b\u00A0\u011B\"");
 }
 
-/// Answers each request for its counts with the number of that request, once its gate is open.
-class slow_queue final : public queue {
- public:
-  queue_counts counts() override {
-    answering.pass();
-    return {.ready = ++requests_};
-  }
-
-  void push_all(std::span<const message>) override { ADD_FAILURE(); }
-  void list_dead(const std::function<void(const dead_letter&)>&) override { ADD_FAILURE(); }
-  std::uint64_t retry_dead() override { throw queue_error("unexpected"); }
-  std::uint64_t purge_dead() override { throw queue_error("unexpected"); }
-  std::unique_ptr<subscription> subscribe(std::size_t, std::function<void()>) override {
-    throw queue_error("unexpected");
-  }
-
-  gate answering;
-
- private:
-  std::uint64_t requests_ = 0;
-};
-
 TEST(queue_counter, gives_up_on_a_silent_queue_and_never_gives_a_stale_answer) {
-  slow_queue source;
+  slow_queue source([requests = 0U]() mutable { return ++requests; });
   detail::queue_counter counter(source);
   EXPECT_EQ(counter.read(1ms).counts, queue_counts{});
   EXPECT_TRUE(source.answering.holds(1));

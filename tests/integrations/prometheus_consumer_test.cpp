@@ -14,6 +14,7 @@
 #include "support/process.hpp"
 #include "support/scratch_directory.hpp"
 #include "support/signals.hpp"
+#include "support/slow_queue.hpp"
 
 namespace millrace::test {
 namespace {
@@ -27,30 +28,11 @@ std::string text_of(const prometheus::Collectable& collector) {
   return prometheus::TextSerializer().Serialize(collector.Collect());
 }
 
-/// As a broker: it can count only the ready messages, and does so once its gate is open.
-class gated_queue final : public queue {
- public:
-  queue_counts counts() override {
-    answering.pass();
-    return {.ready = 7};
-  }
-
-  void push_all(std::span<const message>) override { ADD_FAILURE(); }
-  void list_dead(const std::function<void(const dead_letter&)>&) override { ADD_FAILURE(); }
-  std::uint64_t retry_dead() override { throw queue_error("unexpected"); }
-  std::uint64_t purge_dead() override { throw queue_error("unexpected"); }
-  std::unique_ptr<subscription> subscribe(std::size_t, std::function<void()>) override {
-    throw queue_error("unexpected");
-  }
-
-  gate answering;
-};
-
 class consumer_figures : public testing::Test {
  protected:
   scratch_directory folder;
   std::unique_ptr<queue> jobs = open_queue(folder / "jobs.db", {.sync = false});
-  gated_queue broker;
+  slow_queue broker{[] { return 7U; }};
   thread_pool pool{1};
   consumer worker{pool,
                   *jobs,
@@ -129,7 +111,7 @@ TEST_F(consumer_figures, a_silent_queue_costs_a_scrape_only_its_own_figures) {
 TEST_F(consumer_figures, a_consumer_that_leaves_ends_a_scrapes_wait_for_its_queue) {
   detail::queue_counter counter(broker);
   consumer_collector collector(timeout);
-  std::optional registered = collector.add(worker, counter);
+  std::optional registered = detail::consumer_collector_access::add(collector, worker, counter);
   auto scraped = std::async(std::launch::async, [&] { return text_of(collector); });
   ASSERT_TRUE(broker.answering.holds(1));
   registered.reset();
