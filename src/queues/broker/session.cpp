@@ -161,11 +161,14 @@ void session::close() {
 
 void session::record_loss(const connection_lost& loss) {
   const auto now = steady::now();
-  // In a stall, what timed out may be a message that was waiting for its copy.
-  const bool timed_out =
-      dynamic_cast<const delivery_timeout*>(&loss) != nullptr && !backlog_.stalled;
-  const bool overdue = !loans_.empty() && (timed_out || now - loans_.begin()->second.began >=
-                                                            client_.timeouts.long_loan);
+  // What timed out may be a message that waited for its copy in a stall, even if that has ended
+  // by the time the news comes.
+  const bool timed_out = dynamic_cast<const delivery_timeout*>(&loss) != nullptr;
+  const auto is_overdue = [&](steady::time_point began) {
+    return (timed_out && !backlog_.stalled && began > last_stalled_) ||
+           now - began >= client_.timeouts.long_loan;
+  };
+  const bool overdue = !loans_.empty() && is_overdue(loans_.begin()->second.began);
   const std::size_t held = loans_.size() + backlog_.count + history_.keys.take_all().size();
   // What is running will come again, and may turn out to be in a group.
   for (const auto& [receipt, running] : loans_) {
@@ -183,6 +186,9 @@ void session::record_loss(const connection_lost& loss) {
 
 /// Acts on all that has happened, and sends all that is waiting.
 void session::advance() {
+  if (backlog_.stalled) {
+    last_stalled_ = steady::now();
+  }
   for (const republisher::result& done : republisher_.take_results()) {
     conclude(done);
   }

@@ -106,6 +106,7 @@ class session {
   std::exception_ptr failure_;
   republisher::backlog backlog_;  // As of the last advance.
   steady::time_point last_stored_;
+  steady::time_point last_stalled_;
 
   std::map<std::uint64_t, loan> loans_;  // By receipt, so the oldest is first.
   std::vector<delivery> ready_;          // The loans that wait has yet to return.

@@ -116,6 +116,21 @@ TEST_P(fake_stall, a_timeout_while_nothing_is_stored_is_not_blamed_on_a_young_jo
   }
 }
 
+// The news of a timeout may come after the stall that caused it has ended.
+TEST_P(fake_stall, nor_is_a_timeout_that_is_noticed_once_copies_are_stored_again) {
+  push_numbered(broker, "job", 2);
+  broker.set_faults({.blocked = true});
+  const auto loans = broker.subscribe(1, [] {});
+  settle(*loans, {take(*loans, 1)[0].receipt, verdict::dead_letter});
+  const delivery young = take(*loans, 1)[0];
+  broker.set_faults({});
+  EXPECT_TRUE(shows({0, 1, 0, 1}));
+  broker.time_out_receivers();
+  EXPECT_TRUE(log.says("reconnected"));
+  settle(*loans, {.receipt = young.receipt});
+  EXPECT_EQ(take(*loans, 1)[0].content.attempt, 1);
+}
+
 TEST_P(fake_stall, a_close_ends_although_nothing_is_stored_and_keeps_every_acknowledgement) {
   push_numbered(broker, "job", 3);
   broker.set_faults({.blocked = true});
