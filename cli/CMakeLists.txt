@@ -14,13 +14,14 @@ include(${PROJECT_SOURCE_DIR}/cmake/utfcpp.cmake)
 add_library(millrace_cli_parts STATIC
   command_line/due_time.cpp command_line/operator_syntax.cpp command_line/push_syntax.cpp
   command_line/subcommands.cpp command_line/values.cpp command_line/work_syntax.cpp
-  io/console.cpp io/console_writer.cpp io/line_reader.cpp io/log.cpp io/signals.cpp
+  input/line_reader.cpp
+  io/console.cpp io/console_writer.cpp io/log.cpp io/signals.cpp
   io/system_calls.cpp io/write_queue.cpp
   jobs/daemon_output.cpp jobs/job_command.cpp jobs/job_output.cpp jobs/launcher.cpp
   jobs/orphan_killer.cpp jobs/process_executor.cpp jobs/process_finder.cpp jobs/reaper.cpp
   jobs/relay.cpp jobs/session.cpp jobs/session_table.cpp jobs/supervisor.cpp
-  change_report.cpp json.cpp message_text.cpp password.cpp progress.cpp queue_access.cpp
-  staged_stop.cpp text.cpp work_log.cpp)
+  change_report.cpp json.cpp message_text.cpp password.cpp queue_access.cpp text.cpp
+  worker/progress.cpp worker/staged_stop.cpp worker/work_log.cpp)
 target_include_directories(millrace_cli_parts PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(millrace_cli_parts SYSTEM PRIVATE ${MILLRACE_UTFCPP_INCLUDE_DIR})
 target_link_libraries(millrace_cli_parts
@@ -32,7 +33,7 @@ set_source_files_properties(command_line/due_time.cpp PROPERTIES COMPILE_OPTIONS
 
 millrace_program(millrace_cli
   SOURCES main.cpp command_line/parser.cpp push.cpp work.cpp status.cpp dead.cpp demo.cpp
-          limits.cpp messages.cpp metrics.cpp
+          limits.cpp messages.cpp worker/metrics.cpp
   LIBRARIES millrace_cli_parts CLI11::CLI11 PkgConfig::prometheus_pull)
 set_target_properties(millrace_cli PROPERTIES OUTPUT_NAME millrace)
 # Parsing happens once, and optimising CLI11 takes longer than compiling all the rest.

@@ -9,7 +9,7 @@
 #include <millrace/queue.hpp>
 #include <millrace/queue_admin.hpp>
 
-#include "io/line_reader.hpp"
+#include "input/line_reader.hpp"
 #include "jobs/exit_statuses.hpp"
 #include "jobs/job_limits.hpp"
 #include "queue_access.hpp"

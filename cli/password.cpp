@@ -10,7 +10,7 @@
 
 #include <fmt/core.h>
 
-#include "io/line_reader.hpp"
+#include "input/line_reader.hpp"
 #include "io/system_calls.hpp"
 
 namespace millrace::cli {

@@ -17,12 +17,12 @@
 #include "io/signals.hpp"
 #include "jobs/job_executor.hpp"
 #include "jobs/process_executor.hpp"
-#include "metrics.hpp"
+#include "worker/metrics.hpp"
 #include "password.hpp"
-#include "progress.hpp"
-#include "staged_stop.hpp"
+#include "worker/progress.hpp"
+#include "worker/staged_stop.hpp"
 #include "text.hpp"
-#include "work_log.hpp"
+#include "worker/work_log.hpp"
 
 namespace millrace::cli {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <millrace/detail/queue_counter.hpp>
 
-#include "io/line_reader.hpp"
+#include "input/line_reader.hpp"
 #include "jobs/job_command.hpp"
 #include "json.hpp"
 #include "password.hpp"
-#include "progress.hpp"
+#include "worker/progress.hpp"
 #include "queue_access.hpp"
 #include "shell.hpp"
 #include "support/slow_queue.hpp"

@@ -1,4 +1,4 @@
-#include "work_log.hpp"
+#include "worker/work_log.hpp"
 
 #include <cstddef>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include "metrics.hpp"
+#include "worker/metrics.hpp"
 
 #include <stdexcept>
 

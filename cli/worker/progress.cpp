@@ -1,4 +1,4 @@
-#include "progress.hpp"
+#include "worker/progress.hpp"
 
 #include <cmath>
 #include <utility>
@@ -9,7 +9,7 @@
 #include "io/log.hpp"
 #include "io/waiting.hpp"
 #include "text.hpp"
-#include "work_log.hpp"
+#include "worker/work_log.hpp"
 
 namespace millrace::cli {
 

@@ -1,4 +1,4 @@
-#include "staged_stop.hpp"
+#include "worker/staged_stop.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "io/line_reader.hpp"
+#include "input/line_reader.hpp"
 
 #include <stdexcept>
 #include <utility>
