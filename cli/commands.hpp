@@ -1,18 +1,16 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <millrace/consumer.hpp>
 #include <millrace/queue.hpp>
 #include <millrace/queue_admin.hpp>
 
-#include "input/line_reader.hpp"
-#include "jobs/exit_statuses.hpp"
-#include "jobs/job_limits.hpp"
+#include "input/input_options.hpp"
 #include "queue_access.hpp"
+#include "run/run_request.hpp"
+#include "worker/work_request.hpp"
 
 // The subcommands. Each returns the exit status, or throws what stopped it.
 namespace millrace::cli {
@@ -20,33 +18,18 @@ namespace millrace::cli {
 inline constexpr int exit_success = 0;
 inline constexpr int exit_failed_jobs = 1;
 inline constexpr int exit_error = 2;
+inline constexpr int exit_by_signal = 128;  ///< Plus its number.
 
 /// main's arguments, the program's name included.
 using own_arguments = std::span<char* const>;
-
-struct push_request {
-  std::string file = "-";
-  framing division = framing::lines;
-  message model{};  ///< The headers and controls of each message.
-};
-
-struct work_request {
-  std::vector<std::string> command{};
-  std::size_t threads = available_cpus();  ///< The maximum.
-  bool adaptive = false;
-  std::size_t queue_capacity = 0;
-  rate_limit rate{};
-  job_limits limits{};
-  exit_statuses statuses{};
-  consumer_options consuming{};
-  std::string metrics_address{};
-};
 
 enum class dead_format { text, json, bodies };
 
 using id_list = std::vector<std::string>;
 
-int push(const queue_access& access, const push_request& request);
+/// Of `access`, only the options count.
+int run(const queue_access& access, const run_request& request, own_arguments arguments);
+int push(const queue_access& access, const input_options& options);
 int work(const queue_access& access, const work_request& request, own_arguments arguments);
 int status(const queue_access& access, bool as_json);
 int list_dead(const queue_access& access, dead_format format);

@@ -4,6 +4,8 @@
 #include <optional>
 #include <span>
 
+#include <sys/wait.h>
+
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -170,6 +172,34 @@ std::string json_text(const message_info& info) {
   object["last_error"] = text_or_null(info.last_error);
   object["headers"] = info.content.headers;
   add_bytes(object, "body", info.content.body);
+  return dumped(object);
+}
+
+std::string request_text(const message& job) {
+  json object;
+  object["id"] = job.id;
+  object["attempt"] = job.attempt;
+  object["headers"] = job.headers;
+  add_bytes_or_null(object, "key", job.key);
+  add_bytes(object, "body", job.body);
+  return object.dump(-1, ' ', true, json::error_handler_t::replace);
+}
+
+std::string json_text(const logged_attempt& attempt) {
+  const std::optional<int> status = attempt.wait_status;
+  json object;
+  object["id"] = attempt.job.id;
+  object["attempt"] = attempt.job.attempt;
+  object["started"] = time_or_null(attempt.started);
+  object["ended"] = time_or_null(attempt.started + attempt.length);
+  object["seconds"] = in_seconds(std::chrono::round<std::chrono::microseconds>(attempt.length));
+  object["result"] = attempt.result;
+  object["status"] = status && WIFEXITED(*status) ? json(WEXITSTATUS(*status)) : json();
+  object["signal"] = status && WIFSIGNALED(*status) ? json(WTERMSIG(*status)) : json();
+  object["timed_out"] = attempt.timed_out;
+  object["reason"] = text_or_null(attempt.reason);
+  add_bytes_or_null(object, "key", attempt.job.key);
+  add_bytes(object, "body", attempt.job.body);
   return dumped(object);
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +26,22 @@ namespace millrace::cli {
 /// `body_hex`, `key_hex` or `unique_hex`.
 [[nodiscard]] std::string json_text(const dead_letter& letter);
 [[nodiscard]] std::string json_text(const message_info& info);
+
+/// What a persistent handler reads. It is all ASCII, so no locale or line splitter can mistake it.
+[[nodiscard]] std::string request_text(const message& job);
+
+/// A line of the job log.
+struct logged_attempt {
+  const message& job;
+  std::chrono::system_clock::time_point started;
+  std::chrono::nanoseconds length;
+  std::string_view result;
+  std::optional<int> wait_status;
+  bool timed_out;
+  const std::string& reason;
+};
+
+[[nodiscard]] std::string json_text(const logged_attempt& attempt);
 
 /// An object of one member.
 [[nodiscard]] std::string json_object(const char* name, std::uint64_t count);

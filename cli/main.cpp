@@ -15,6 +15,8 @@ int carry_out(const invocation& asked, own_arguments arguments) {
     log::be_quiet();
   }
   switch (asked.chosen) {
+    case action::run:
+      return run(asked.access, asked.running, arguments);
     case action::push:
       return push(asked.access, asked.pushing);
     case action::work:

@@ -8,8 +8,9 @@ namespace millrace::cli::help {
 // The man page has an overview of its own, in millrace.1.in.
 inline constexpr command_text overview{
     .summary =
-        "Runs a command for each message of a durable queue, a bounded number at a time.\n"
-        "A crash loses nothing; a message may run more than once.\n",
+        "Runs a command for each line of its input, or each message of a durable queue,\n"
+        "a bounded number at a time. A crash loses nothing from a queue or with --state;\n"
+        "a job may run more than once.\n",
     .notes = R"(Queues:
   jobs.db                                    A file, created when first needed
   stomp://user@host:61613/orders             ActiveMQ; stomp+ssl:// for TLS
@@ -17,14 +18,32 @@ inline constexpr command_text overview{
   Give a password in MILLRACE_PASSWORD, or with --password-file.
 
 Examples:
+  find . -name '*.log' | millrace run --threads 8 -- gzip
   find . -name '*.log' | millrace push jobs.db
   millrace work jobs.db --threads 8 --until-empty -- gzip {}
   millrace status jobs.db
 
 For more, see millrace SUBCOMMAND --help, or man millrace.)"};
 
+inline constexpr command_text run{
+    .summary = "Run a command for each line: push and work in one step",
+    .notes = R"(COMMAND runs without a shell. Its arguments may hold {} for the line, {dir},
+{name}, {stem} and {ext} for its parts, {seq} for its number, and {field.NAME}
+for a field of a record. With none of them, and no -I or --stdin, the line is
+the last argument. It takes the options of push and work, but by default has
+--template, --no-stdin, --group and --max-attempts 1.
+
+run exits 0, or 1 if jobs failed, or 2 for an error, or 128 plus the signal that
+stopped it.)",
+    .details = R"(It starts on the first line, reads 10,000 jobs or 16MiB ahead at most, and leaves
+no file behind but those named. At the end it lists the jobs that failed.)",
+    .examples = R"(  find . -name '*.log' -print0 | millrace run -0 --threads 8 -- gzip
+  millrace run photos.txt --state photos.state -- convert {} out/{stem}.png
+  millrace run users.csv --csv --rate 5/s -- ./invite {field.email}
+  millrace run orders.csv --csv --key-field customer --persistent -- ./send.py)"};
+
 inline constexpr command_text push{
-    .summary = "Add one message a line",
+    .summary = "Add a message for each line or record",
     .notes = R"(Line endings, byte order marks and blank lines are dropped. If a push fails
 midway, it says how far it got. TIME is like 30s, 10m, 2h or 7d. DATE is like
 2030-03-01, 2030-03-01T09:30 or 2030-03-01T09:30Z; without a zone it is local.
@@ -33,9 +52,14 @@ A queue that can't honour an option refuses it, and nothing is pushed.)",
         R"(How far a push got is how many messages went in, and through which line. An interrupted push
 says the same.
 
-The byte order marks that are dropped are UTF-8's. Input in UTF-16 is refused.)",
+The byte order marks that are dropped are UTF-8's. Input in UTF-16 is refused, unless
+--encoding names it.
+
+With --csv, it finds the separator and the header, below any title. If they are ambiguous, it says
+which option settles that.)",
     .examples = R"(  millrace push jobs.db urls.txt
   find . -name '*.jpg' -print0 | millrace push jobs.db --null
+  millrace push jobs.db orders.csv --csv --key-field customer
   millrace push jobs.db order.json --whole --header kind=order
   echo 17 | millrace push jobs.db --key acme --delay 10m --unique invoice-17)"};
 
@@ -59,6 +83,8 @@ setsid(2) is left alone. A job that dies by a signal is retried like any other.)
     .examples = R"(  millrace work jobs.db --until-empty -- gzip {}
   millrace work jobs.db --threads auto --timeout 30s -- curl -fsSO {}
   millrace work jobs.db --rate 50/s --give-up-on 65,66 --busy-on 75 -- ./send
+  millrace work jobs.db --template --no-stdin -- ffmpeg -i {} {stem}.flac
+  millrace work jobs.db --persistent -- python3 handler.py
   millrace work jobs.db -- sh -c 'wc -l < "$1" > "$1.count"' sh {})"};
 
 inline constexpr command_text status{
@@ -140,5 +166,11 @@ inline constexpr command_text demo{
     .notes = R"(In a temporary folder, it queues jobs, kills their worker with SIGKILL, starts
 another, and checks the jobs' own results. It takes a few seconds.)",
     .details = "It also counts the jobs that were repeated."};
+
+inline constexpr command_text completion{
+    .summary = "Print a script that completes commands in a shell",
+    .notes = "An installation has put these scripts where the shells look for them.",
+    .examples = R"(  source <(millrace completion bash)
+  millrace completion fish | source)"};
 
 }  // namespace millrace::cli::help

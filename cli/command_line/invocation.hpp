@@ -11,6 +11,7 @@ namespace millrace::cli {
 
 enum class action {
   print_text,
+  run,
   push,
   work,
   status,
@@ -30,10 +31,11 @@ enum class action {
 /// Everything that the arguments can ask for.
 struct invocation {
   action chosen = action::print_text;
-  std::string text{};  ///< The help or the version.
+  std::string text{};  ///< The help, the version or a script for completion.
   bool quiet = false;
   queue_access access{};
-  push_request pushing{};
+  run_request running{};
+  input_options pushing{};
   work_request working{};
   std::optional<std::size_t> max_threads{};
   bool as_json = false;

@@ -31,7 +31,7 @@ std::string escaped(std::string_view line) {
 std::string highlighted(std::string_view line) {
   static const std::regex option_name(R"(\\-\\-[a-z]+(\\-[a-z]+)*)");
   static const std::regex value_name(
-      R"(\b(ARG|COMMAND|DATE|FILE|ID|OPTION|QUEUE|RATE|SIZE|TIME)\b)");
+      R"(\b(ARG|COMMAND|DATE|FILE|ID|OPTION|QUEUE|RATE|SHELL|SIZE|TIME)\b)");
   return std::regex_replace(std::regex_replace(escaped(line), value_name, R"(\fI$&\fR)"),
                             option_name, R"(\fB$&\fR)");
 }
@@ -63,6 +63,9 @@ std::string tag_of(const option& shown) {
 std::string option_list(const std::vector<option>& options) {
   std::string roff;
   for (const option& each : options) {
+    if (each.is_borrowed) {
+      continue;
+    }
     const std::string by_default =
         each.by_default.empty() ? "" : "; by default, " + each.by_default;
     roff += fmt::format(".TP\n{}\n{}.\n", tag_of(each), highlighted(each.summary + by_default));
@@ -95,7 +98,7 @@ std::string synopsis(const command& shown, const std::string& path,
     return roff;
   }
   std::string usage = (shown.takes_queue ? positionals(common) : "") + positionals(shown.options);
-  if (shown.takes_queue || !shown.options.empty()) {
+  if (shown.takes_queue || !std::ranges::all_of(shown.options, &option::is_positional)) {
     usage += " [OPTION...]";
   }
   if (shown.program != nullptr) {

@@ -41,6 +41,7 @@ std::vector<option> list_options(invocation& to) {
       {.name = "--state",
        .value = "STATE",
        .summary = "Only those that are ready, in_flight, delayed or dead",
+       .choices = "ready in_flight delayed dead",
        .set = storing(to.filter.state, parse_state)},
       {.name = "--key",
        .value = "KEY",
@@ -86,7 +87,7 @@ std::vector<option> dead_list_options(dead_format& to) {
        .summary = "Print a JSON array",
        .details = "Its objects have the keys id, attempts, reason, headers and body, and key if "
                   "there is one. A body that is not UTF-8 is also given exactly, as body_hex.",
-       .excludes = "--null",
+       .excludes = {"--null"},
        .set = assigning(to, dead_format::json)},
   };
 }

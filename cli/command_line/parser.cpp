@@ -44,8 +44,8 @@ void add_option(CLI::App& app, const option& wanted) {
   if (!wanted.heading.empty()) {
     added.group(wanted.heading);
   }
-  if (!wanted.excludes.empty()) {
-    added.excludes(app.get_option(wanted.excludes));
+  for (const std::string& other : wanted.excludes) {
+    added.excludes(app.get_option(other));
   }
 }
 

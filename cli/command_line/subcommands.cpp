@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "command_line/completion.hpp"
 #include "command_line/help.hpp"
 #include "command_line/setters.hpp"
 #include "command_line/values.hpp"
@@ -11,14 +12,62 @@
 namespace millrace::cli {
 namespace {
 
-std::vector<option> common_options(invocation& to) {
+constexpr const char* heading = "Queue options";
+
+std::vector<option> broker_options(invocation& to) {
   queue_options& queue = to.access.options;
-  const std::string heading = "Queue options";
   return {
-      {.name = "QUEUE",
-       .summary = "A file, or a broker's address",
-       .required = true,
-       .set = storing_text(to.access.address)},
+      {.name = "--password-file",
+       .value = "FILE",
+       .summary = "Holds the broker's password",
+       .details = "The password is the first line of FILE.",
+       .heading = heading,
+       .set = storing_text(to.access.password_file)},
+      {.name = "--ca-file",
+       .value = "FILE",
+       .summary = "The authorities to trust for TLS, as PEM",
+       .details = "They take the place of the system's.",
+       .heading = heading,
+       .set = storing_text(queue.ca_file)},
+  };
+}
+
+std::vector<option> common_options(invocation& to) {
+  const option queue{.name = "QUEUE",
+                     .summary = "A file, or a broker's address",
+                     .required = true,
+                     .set = storing_text(to.access.address)};
+  return joined({{queue}, local_options(to), broker_options(to)});
+}
+
+command completion_command(invocation& to) {
+  return {.name = "completion",
+          .text = help::completion,
+          .options = {{.name = "SHELL",
+                       .summary = "bash, zsh or fish",
+                       .choices = "bash zsh fish",
+                       .required = true,
+                       .set = [&to](const argument& given) {
+                         invocation defaults;
+                         to.text = completion_script(millrace_syntax(defaults), given.text);
+                       }}}};
+}
+
+std::vector<command> subcommands(invocation& to) {
+  std::vector<command> all{run_command(to), push_command(to), work_command(to)};
+  for (command& each : operator_commands(to)) {
+    all.push_back(std::move(each));
+  }
+  all.push_back({.name = "demo", .text = help::demo, .finish = assigning(to.chosen, action::demo)});
+  all.push_back(completion_command(to));
+  return all;
+}
+
+}  // namespace
+
+std::vector<option> local_options(invocation& to) {
+  queue_options& queue = to.access.options;
+  return {
       {.name = "--quiet",
        .short_name = "-q",
        .summary = "Report only warnings and errors",
@@ -37,31 +86,8 @@ std::vector<option> common_options(invocation& to) {
                   "killed process still loses nothing.",
        .heading = heading,
        .set = assigning(queue.sync, false)},
-      {.name = "--password-file",
-       .value = "FILE",
-       .summary = "Holds the broker's password",
-       .details = "The password is the first line of FILE.",
-       .heading = heading,
-       .set = storing_text(to.access.password_file)},
-      {.name = "--ca-file",
-       .value = "FILE",
-       .summary = "The authorities to trust for TLS, as PEM",
-       .details = "They take the place of the system's.",
-       .heading = heading,
-       .set = storing_text(queue.ca_file)},
   };
 }
-
-std::vector<command> subcommands(invocation& to) {
-  std::vector<command> all{push_command(to), work_command(to)};
-  for (command& each : operator_commands(to)) {
-    all.push_back(std::move(each));
-  }
-  all.push_back({.name = "demo", .text = help::demo, .finish = assigning(to.chosen, action::demo)});
-  return all;
-}
-
-}  // namespace
 
 syntax millrace_syntax(invocation& to) {
   return {.common_options = common_options(to),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -27,9 +28,11 @@ struct option {
   std::string value{};       ///< What its value is called, such as "TIME". A flag has none.
   std::string summary{};     ///< A phrase that fits on a line of --help.
   std::string by_default{};
-  std::string details{};   ///< Sentences that only the man page adds.
-  std::string heading{};   ///< In --help, if it is not the usual one.
-  std::string excludes{};  ///< The name of an earlier option that can't go with this one.
+  std::string details{};                ///< Sentences that only the man page adds.
+  std::string heading{};                ///< In --help, if it is not the usual one.
+  std::string choices{};                ///< Values that a shell may offer, with spaces between.
+  std::vector<std::string> excludes{};  ///< Earlier options that can't go with this one.
+  bool is_borrowed = false;             ///< The man page has it under another subcommand.
   bool required = false;
   bool repeatable = false;
   /// Stores the value, or throws usage_error. A flag's text is empty.
@@ -37,6 +40,14 @@ struct option {
 
   [[nodiscard]] bool is_positional() const { return !name.starts_with('-'); }
 };
+
+[[nodiscard]] inline std::vector<option> joined(std::initializer_list<std::vector<option>> lists) {
+  std::vector<option> all;
+  for (const std::vector<option>& each : lists) {
+    all.insert(all.end(), each.begin(), each.end());
+  }
+  return all;
+}
 
 /// Plain text, with a blank line between paragraphs.
 struct command_text {

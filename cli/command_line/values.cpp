@@ -5,12 +5,14 @@
 #include <charconv>
 #include <chrono>
 #include <cmath>
+#include <filesystem>
 #include <limits>
 #include <map>
 #include <string_view>
 
 #include <fmt/core.h>
 
+#include "input/decoder.hpp"
 #include "state_names.hpp"
 
 namespace millrace::cli {
@@ -148,6 +150,41 @@ std::pair<std::string, std::string> parse_header(const argument& given) {
     refuse(given, "NAME=VALUE");
   }
   return {given.text.substr(0, equals), given.text.substr(equals + 1)};
+}
+
+char parse_separator(const argument& given) {
+  if (given.text == "tab" || given.text == "\\t") {
+    return '\t';
+  }
+  if (given.text.size() != 1 || ::isascii(given.text[0]) == 0 ||
+      given.text.find_first_of("\"\r\n") == 0) {
+    refuse(given, "one character, such as ';', or tab");
+  }
+  return given.text[0];
+}
+
+std::string parse_encoding(const argument& given) {
+  try {
+    const decoder trial(parse_nonempty(given));
+  } catch (const std::runtime_error&) {
+    refuse(given, "a name from iconv --list, such as windows-1252 or UTF-16");
+  }
+  return given.text;
+}
+
+void require_another_file(const argument& given, const std::string& other, std::string_view role) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const auto full_name = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  if (!given.text.empty() && !other.empty() &&
+      (fs::exists(other, ignored)
+           ? fs::is_regular_file(other, ignored) && fs::equivalent(given.text, other, ignored)
+           : full_name(given.text) == full_name(other))) {
+    throw usage_error(
+        fmt::format("{}: {} is {}; name another file", given.option, given.text, role));
+  }
 }
 
 std::string parse_listening_address(const argument& given) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <millrace/interval.hpp>
@@ -40,6 +41,15 @@ namespace millrace::cli {
 
 /// NAME=VALUE.
 [[nodiscard]] std::pair<std::string, std::string> parse_header(const argument& given);
+
+/// One ASCII character that can divide cells, or "tab".
+[[nodiscard]] char parse_separator(const argument& given);
+
+/// A name that iconv knows, which is returned as it is.
+[[nodiscard]] std::string parse_encoding(const argument& given);
+
+/// For a file that is to be written to, unless its name is empty. `role` is what `other` is.
+void require_another_file(const argument& given, const std::string& other, std::string_view role);
 
 /// HOST:PORT, which is returned as it is.
 [[nodiscard]] std::string parse_listening_address(const argument& given);

@@ -31,13 +31,14 @@ rate_limit parse_worker_rate(const argument& given) {
   return rate;
 }
 
-std::vector<option> work_options(work_request& to, std::optional<std::size_t>& max_threads) {
+std::vector<option> worker_options(work_request& to, std::optional<std::size_t>& max_threads) {
   return {
       {.name = "--threads",
        .value = "N|auto",
        .summary = "The most jobs at once",
        .by_default = "the number of CPUs",
        .details = "With auto, it finds the number past which throughput stops rising.",
+       .choices = "auto",
        .set =
            [&](const argument& given) {
              to.adaptive = given.text == "auto";
@@ -53,7 +54,8 @@ std::vector<option> work_options(work_request& to, std::optional<std::size_t>& m
       {.name = "--queue-capacity",
        .value = "N",
        .summary = "Messages to hold beyond those running",
-       .by_default = std::to_string(to.queue_capacity),
+       .details = "It is 0 for work. For run and for --persistent, it is about 20ms' worth of "
+                  "jobs, and 512 at most.",
        .set = storing_number(to.queue_capacity, 0, 1'000'000)},
       {.name = "--rate",
        .value = "RATE",
@@ -82,7 +84,7 @@ std::vector<option> work_options(work_request& to, std::optional<std::size_t>& m
        .value = "N,...",
        .summary = "Exit statuses that make a dead letter at once",
        .repeatable = true,
-       .set = adding_statuses(to.statuses.give_up_on)},
+       .set = adding_statuses(to.jobs.statuses.give_up_on)},
       {.name = "--busy-on",
        .value = "N,...",
        .summary = "Exit statuses that mean \"busy\", and cost no attempt",
@@ -91,7 +93,7 @@ std::vector<option> work_options(work_request& to, std::optional<std::size_t>& m
                               "times, such a status is a failure like any other.",
                               to.consuming.max_deferrals),
        .repeatable = true,
-       .set = adding_statuses(to.statuses.busy_on)},
+       .set = adding_statuses(to.jobs.statuses.busy_on)},
       {.name = "--timeout",
        .value = "TIME",
        .summary = "The longest that a job may run",
@@ -102,15 +104,15 @@ std::vector<option> work_options(work_request& to, std::optional<std::size_t>& m
        .set =
            [&](const argument& given) {
              const interval limit = parse_duration(given);
-             to.limits.timeout = limit == interval() ? interval::forever() : limit;
+             to.jobs.limits.timeout = limit == interval() ? interval::forever() : limit;
            }},
       {.name = "--linger",
        .value = "TIME",
        .summary = "Time for what a job leaves running",
-       .by_default = duration_text(to.limits.linger),
+       .by_default = duration_text(to.jobs.limits.linger),
        .details = "A process that is still reading a pipe, as in process substitution, gets at "
                   "least 30s. Those that have not finished by then are ended, with a warning.",
-       .set = storing_duration(to.limits.linger)},
+       .set = storing_duration(to.jobs.limits.linger)},
       {.name = "--grace",
        .value = "TIME",
        .summary = "Time for jobs to finish after a stop",
@@ -119,9 +121,9 @@ std::vector<option> work_options(work_request& to, std::optional<std::size_t>& m
       {.name = "--kill-after",
        .value = "TIME",
        .summary = "Time from SIGTERM to SIGKILL",
-       .by_default = duration_text(to.limits.kill_after),
+       .by_default = duration_text(to.jobs.limits.kill_after),
        .details = "It applies whenever a job is ended.",
-       .set = storing_duration(to.limits.kill_after)},
+       .set = storing_duration(to.jobs.limits.kill_after)},
       {.name = "--until-empty",
        .summary = "End when nothing is ready, delayed or in flight",
        .details = "It warns if the queue had to be created, or if a stop leaves the batch "
@@ -137,30 +139,50 @@ std::vector<option> work_options(work_request& to, std::optional<std::size_t>& m
 
 void finish_work(invocation& to) {
   to.chosen = action::work;
-  if (to.working.command.empty()) {
+  work_request& request = to.working;
+  finish_working(request, to.max_threads);
+  if (!request.persistent) {
+    request.queue_capacity = request.queue_capacity.value_or(0);
+  }
+  if (to.access.is_broker() &&
+      argument_template(request.command, request.templates).uses(argument_template::value::seq)) {
+    throw usage_error("{seq}: a broker does not number its messages; a queue file does");
+  }
+  require_another_file({"--job-log", request.job_log}, to.access.address, "the queue");
+}
+
+}  // namespace
+
+std::vector<option> work_syntax(work_request& to, std::optional<std::size_t>& max_threads) {
+  return joined({worker_options(to, max_threads), job_syntax(to)});
+}
+
+void finish_working(work_request& request, std::optional<std::size_t> max_threads) {
+  if (request.command.empty()) {
     throw usage_error("a command is required, after --");
   }
-  if (to.working.adaptive) {
-    to.working.threads = to.max_threads.value_or(default_max_threads);
-  } else if (to.max_threads) {
+  if (request.adaptive) {
+    request.threads = max_threads.value_or(default_max_threads);
+  } else if (max_threads) {
     throw usage_error("--max-threads: it goes with --threads auto");
   }
-  exit_statuses& statuses = to.working.statuses;
+  if (request.persistent) {
+    request.templates = {.placeholder = ""};
+  }
+  exit_statuses& statuses = request.jobs.statuses;
   for (const int status : statuses.busy_on) {
     if (statuses.give_up_on.contains(status)) {
       throw usage_error(fmt::format("--busy-on: exit status {} is also in --give-up-on", status));
     }
   }
-  statuses.busy_delay = std::max(to.working.consuming.backoff.length(), shortest_busy_delay);
+  statuses.busy_delay = std::max(request.consuming.backoff.length(), shortest_busy_delay);
 }
-
-}  // namespace
 
 command work_command(invocation& to) {
   return {.name = "work",
           .text = help::work,
           .takes_queue = true,
-          .options = work_options(to.working, to.max_threads),
+          .options = work_syntax(to.working, to.max_threads),
           .program = &to.working.command,
           .finish = [&] { finish_work(to); }};
 }

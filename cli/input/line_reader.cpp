@@ -10,8 +10,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-
 // More than the byte order mark and carriage returns that may yet be dropped from a line.
 constexpr std::size_t room_for_trimming = 8;
 
@@ -25,21 +23,6 @@ bool alternates_with_zeros(std::string_view text) {
   return text.size() >= 6;
 }
 
-void refuse_wide_text(std::string_view start) {
-  std::string_view encoding;
-  if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) {
-    encoding = "UTF-32";
-  } else if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ||
-             alternates_with_zeros(start.substr(0, 16))) {
-    encoding = "UTF-16";
-  } else {
-    return;
-  }
-  throw std::runtime_error(fmt::format(
-      "the input is {0} text; save it as UTF-8, or convert it with iconv -f {0} -t UTF-8",
-      encoding));
-}
-
 // The mark is dropped from every line, since lists are often joined with cat.
 std::string_view trimmed(std::string_view line) {
   if (line.starts_with(byte_order_mark)) {
@@ -49,6 +32,22 @@ std::string_view trimmed(std::string_view line) {
 }
 
 }  // namespace
+
+void refuse_wide_text(std::string_view start) {
+  std::string_view encoding;
+  if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) {
+    encoding = "UTF-32";
+  } else if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ||
+             alternates_with_zeros(start.substr(0, telling_bytes))) {
+    encoding = "UTF-16";
+  } else {
+    return;
+  }
+  throw std::runtime_error(fmt::format(
+      "the input is {0} text; give --encoding {0}, save it as UTF-8, or convert it with "
+      "iconv -f {0} -t UTF-8",
+      encoding));
+}
 
 std::string_view unit_of(framing division) {
   return division == framing::lines ? "line" : "record";
@@ -64,9 +63,9 @@ void line_reader::feed(std::string_view bytes) {
     split(bytes, '\0');
   } else {
     if (at_start_) {
-      const std::string start = unfinished_ + std::string(bytes.substr(0, 16));
+      const std::string start = unfinished_ + std::string(bytes.substr(0, telling_bytes));
       refuse_wide_text(start);
-      at_start_ = start.size() < 16 && start.find('\n') == std::string::npos;
+      at_start_ = start.size() < telling_bytes && start.find('\n') == std::string::npos;
     }
     split(bytes, '\n');
   }

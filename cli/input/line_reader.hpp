@@ -15,6 +15,14 @@ enum class framing {
   whole,  ///< All of it is one message.
 };
 
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+/// How much of the start of an input tells its encoding.
+inline constexpr std::size_t telling_bytes = 16;
+
+/// Throws std::runtime_error if an input that starts so is in UTF-16 or UTF-32.
+void refuse_wide_text(std::string_view start);
+
 /// What the place of a body is counted in: "line" or "record".
 [[nodiscard]] std::string_view unit_of(framing division);
 
@@ -35,6 +43,9 @@ class line_reader {
 
   /// Marks the end of the input.
   void finish();
+
+  /// The line that the next byte would be on.
+  [[nodiscard]] std::uint64_t line() const { return line_; }
 
  private:
   void split(std::string_view bytes, char delimiter);

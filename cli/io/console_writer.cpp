@@ -25,8 +25,11 @@ console_writer::~console_writer() {
   log::divert({});
 }
 
-void console_writer::submit(const std::shared_ptr<output_chunk>& chunk) {
-  queue_for(chunk->to).submit(chunk);
+void console_writer::submit(std::span<const std::shared_ptr<output_chunk>> chunks) {
+  const std::scoped_lock lock(submitting_);
+  for (const auto& chunk : chunks) {
+    queue_for(chunk->to).submit(chunk);
+  }
 }
 
 void console_writer::set_live_line(std::string text) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <span>
 #include <stop_token>
 #include <string>
 
@@ -22,8 +24,9 @@ class console_writer {
   console_writer(const console_writer&) = delete;
   console_writer& operator=(const console_writer&) = delete;
 
-  /// Writes the chunk in its turn, unless the caller has let go of it by then.
-  void submit(const std::shared_ptr<output_chunk>& chunk);
+  /// Writes each chunk in its turn, unless the caller has let go of it by then. No other caller's
+  /// comes between them.
+  void submit(std::span<const std::shared_ptr<output_chunk>> chunks);
 
   void set_live_line(std::string text);
 
@@ -33,6 +36,7 @@ class console_writer {
  private:
   [[nodiscard]] write_queue& queue_for(stream which);
 
+  std::mutex submitting_;
   write_queue errors_;
   write_queue separate_output_;
 };

@@ -67,14 +67,19 @@ void signal_watcher::withdraw::operator()(signal_watcher* from) const {
   from->calls_.swap(joined_without_the_lock);
 }
 
+bool signal_watcher::has_seen_any() const {
+  return events_of(signals_.get(), POLLIN) != 0 || has_taken_any_;
+}
+
 void signal_watcher::watch() {
   pollfd events[] = {{.fd = leave_.read.get(), .events = POLLIN, .revents = 0},
                      {.fd = signals_.get(), .events = POLLIN, .revents = 0}};
   while (events[0].revents == 0) {
-    signalfd_siginfo received{};
-    if (::poll(events, 2, -1) > 0 && events[1].revents != 0 &&
-        ::read(signals_.get(), &received, sizeof received) > 0) {
-      dispatch(static_cast<int>(received.ssi_signo));
+    if (::poll(events, 2, -1) > 0 && events[1].revents != 0) {
+      has_taken_any_ = true;
+      if (signalfd_siginfo received{}; ::read(signals_.get(), &received, sizeof received) > 0) {
+        dispatch(static_cast<int>(received.ssi_signo));
+      }
     }
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <functional>
@@ -25,7 +26,7 @@ void unblock_stop_signals();
 /// A SIGTERM or SIGHUP within a second of the last signal is an echo of it, and does not count.
 ///
 /// Thread safety: construct it before any other thread starts, since they inherit its signal mask.
-/// One thread at a time may call respond.
+/// One thread at a time may call respond, and any has_seen_any.
 class signal_watcher {
   struct withdraw {
     void operator()(signal_watcher* from) const;
@@ -44,6 +45,9 @@ class signal_watcher {
   /// Puts a response in place until the result is destroyed, which waits for calls in progress.
   [[nodiscard]] std::unique_ptr<signal_watcher, withdraw> respond(response on_signal);
 
+  /// Whether a signal has come, even if its response has yet to begin.
+  [[nodiscard]] bool has_seen_any() const;
+
  private:
   void watch();
   void dispatch(int signal);
@@ -53,6 +57,8 @@ class signal_watcher {
   std::vector<std::jthread> calls_;
 
   std::chrono::steady_clock::time_point echoes_until_;  // Only thread_ uses it.
+  // Set before a signal is taken from signals_, so that one or the other always shows it.
+  std::atomic<bool> has_taken_any_{false};
   descriptor signals_;
   pipe_ends leave_ = make_pipe();
   std::jthread thread_;

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <stop_token>
 
 #include <sys/eventfd.h>
@@ -30,13 +28,15 @@ class wake_event {
   descriptor counter_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "can't create an event"};
 };
 
+/// The timeout with which poll returns at the deadline.
+[[nodiscard]] int poll_timeout(std::chrono::steady_clock::time_point deadline);
+
+/// Whether poll has anything to report of the file, by the deadline or the stop.
+[[nodiscard]] bool wait_for(int file, short wanted, std::chrono::steady_clock::time_point deadline,
+                            const std::stop_token& stop);
+
 /// False, and at once, if a stop is requested.
-[[nodiscard]] inline bool sleep_unless_stopped(const std::stop_token& stop,
-                                               std::chrono::milliseconds length) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  return !std::condition_variable_any().wait_for(lock, stop, length,
-                                                 [&] { return stop.stop_requested(); });
-}
+[[nodiscard]] bool sleep_unless_stopped(const std::stop_token& stop,
+                                        std::chrono::nanoseconds length);
 
 }  // namespace millrace::cli

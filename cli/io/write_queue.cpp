@@ -1,6 +1,5 @@
 #include "io/write_queue.hpp"
 
-#include <array>
 #include <utility>
 
 #include <fmt/core.h>
@@ -18,12 +17,7 @@ std::size_t bytes_taken_by(const std::string& line) {
 
 void write_contents(const output_chunk& chunk) {
   stream_lock lock(chunk.to);
-  if (chunk.spill) {
-    std::array<char, std::size_t{64} << 10U> buffer;
-    for (std::size_t offset = 0; offset < chunk.spill->size(); offset += buffer.size()) {
-      lock.write(chunk.spill->read(offset, buffer));
-    }
-  }
+  chunk.spill.read([&](std::string_view piece) { lock.write(piece); });
   lock.write(chunk.bytes);
 }
 

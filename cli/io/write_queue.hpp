@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -20,10 +22,26 @@
 
 namespace millrace::cli {
 
+/// Some of a temporary file, to which others may still be appending.
+struct spilled_bytes {
+  std::shared_ptr<const detail::spill_file> file{};
+  std::size_t offset = 0;
+  std::size_t size = 0;
+
+  /// Shows `visit` all of them, a piece at a time.
+  void read(const auto& visit) const {
+    std::array<char, std::size_t{64} << 10U> buffer;
+    for (std::size_t done = 0; done < size; done += buffer.size()) {
+      visit(
+          file->read_exactly(offset + done, {buffer.data(), std::min(buffer.size(), size - done)}));
+    }
+  }
+};
+
 /// Output of a job, to be written with nothing in between.
 struct output_chunk {
   stream to = stream::out;
-  std::optional<detail::spill_file> spill{};  ///< What comes before `bytes`.
+  spilled_bytes spill{};  ///< What comes before `bytes`.
   std::string bytes{};
   std::shared_ptr<const wake_event> on_finish{};
 

@@ -8,12 +8,8 @@
 
 #include <fmt/core.h>
 
-#include "jobs/launcher.hpp"
-
 namespace millrace::cli {
 namespace {
-
-constexpr std::string_view placeholder = "{}";
 
 // Besides the password, a worker that is itself a job must not pass on its own message's details.
 bool is_reserved(std::string_view variable) {
@@ -29,40 +25,20 @@ std::string as_variable_name(std::string name) {
   return name;
 }
 
-// MAX_ARG_STRLEN in execve(2).
-std::size_t longest_argument() {
-  return 32 * static_cast<std::size_t>(::getpagesize());
-}
-
-std::string with_body(std::string_view word, std::string_view body) {
-  std::string filled;
-  for (std::size_t at = 0; (at = word.find(placeholder)) != std::string_view::npos;) {
-    if (body.find('\0') != std::string_view::npos) {
-      throw give_up(
-          "the body has a NUL byte, which an argument can't hold; "
-          "leave out {} and read it from standard input");
-    }
-    // Before the copy is made: a body may be 512 MiB long, and there may be many placeholders.
-    if (filled.size() + at + body.size() >= longest_argument()) {
-      throw too_long_to_pass(body);
-    }
-    filled.append(word, 0, at).append(body);
-    word.remove_prefix(at + placeholder.size());
+std::vector<const char*> joined(std::vector<const char*> list,
+                                const std::vector<std::string>& more) {
+  for (const std::string& text : more) {
+    list.push_back(text.c_str());
   }
-  return filled.append(word);
+  list.push_back(nullptr);
+  return list;
 }
 
 }  // namespace
 
-give_up too_long_to_pass(std::string_view body) {
-  return give_up(
-      fmt::format("the message is too long for an argument or a variable (its body has {} "
-                  "bytes); leave out {{}} and read the body from standard input",
-                  body.size()));
-}
-
-job_command::job_command(std::vector<std::string> words, const std::string& secret)
-    : words_(std::move(words)), program_(find_program(words_.at(0))) {
+job_command::job_command(const std::vector<std::string>& words, const std::string& secret,
+                         const template_options& templates)
+    : arguments_(words, templates), program_(find_program(words.at(0))) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
     if (!is_reserved(variable) &&
@@ -72,12 +48,13 @@ job_command::job_command(std::vector<std::string> words, const std::string& secr
   }
 }
 
-std::vector<std::string> job_command::arguments_for(const message& job) const {
-  std::vector<std::string> arguments{words_.front()};
-  for (const std::string& word : std::span(words_).subspan(1)) {
-    arguments.push_back(with_body(word, job.body));
-  }
-  return arguments;
+launch_plan job_command::plan(const std::vector<std::string>& arguments,
+                              const std::vector<std::string>& variables,
+                              const std::array<int, 3>& streams) const {
+  return {.program = program_.c_str(),
+          .arguments = joined({}, arguments),
+          .environment = joined(inherited_, variables),
+          .streams = streams};
 }
 
 std::vector<std::string> job_command::variables_for(const message& job) {

@@ -1,16 +1,15 @@
 #pragma once
 
+#include <array>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include <millrace/consumer.hpp>
 #include <millrace/queue.hpp>
 
-namespace millrace::cli {
+#include "jobs/argument_template.hpp"
+#include "jobs/launcher.hpp"
 
-/// The verdict on a message that does not fit in a program's arguments or environment.
-[[nodiscard]] give_up too_long_to_pass(std::string_view body);
+namespace millrace::cli {
 
 /// The user's command, and what it becomes for each message.
 ///
@@ -19,13 +18,12 @@ class job_command {
  public:
   /// Throws std::runtime_error if the first word names no executable file. Jobs inherit no variable
   /// that holds `secret`, unless that is empty.
-  job_command(std::vector<std::string> words, const std::string& secret);
+  job_command(const std::vector<std::string>& words, const std::string& secret,
+              const template_options& templates = {});
 
   [[nodiscard]] const std::string& program() const { return program_; }
 
-  /// The words, with the body for each `{}` after the first word. Throws give_up if the body can't
-  /// be an argument.
-  [[nodiscard]] std::vector<std::string> arguments_for(const message& job) const;
+  [[nodiscard]] const argument_template& arguments() const { return arguments_; }
 
   /// The `NAME=value` entries that describe a message.
   [[nodiscard]] static std::vector<std::string> variables_for(const message& job);
@@ -33,8 +31,13 @@ class job_command {
   /// What every job gets of the worker's environment.
   [[nodiscard]] const std::vector<const char*>& inherited_variables() const { return inherited_; }
 
+  /// The result refers to both lists, and to this object.
+  [[nodiscard]] launch_plan plan(const std::vector<std::string>& arguments,
+                                 const std::vector<std::string>& variables,
+                                 const std::array<int, 3>& streams) const;
+
  private:
-  std::vector<std::string> words_;
+  argument_template arguments_;
   std::string program_;
   std::vector<const char*> inherited_;
 };

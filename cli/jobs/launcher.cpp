@@ -85,6 +85,16 @@ session launcher::start(const launch_plan& plan) {
   return {std::move(row), reaper_, finder_};
 }
 
+std::chrono::nanoseconds launcher::cpu_time_of_live_sessions() const {
+  std::chrono::nanoseconds total{};
+  for (const session_table::row& row : sessions_.rows()) {
+    if (const session_ids job{row.session, row.leader}; job.session > 0) {
+      total += finder_.cpu_time_of_members(job);
+    }
+  }
+  return total;
+}
+
 // posix_spawn has no step in which the child could enter itself in the table of sessions, and fork
 // copies page tables. Signals are blocked meanwhile: a Ctrl-Z that stopped the child before its
 // exec would leave this thread unable either to stop or to go on.

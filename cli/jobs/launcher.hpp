@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -30,6 +31,10 @@ struct launch_plan {
 /// Thread safety: construct it while the process has one thread. Any thread may call the rest.
 class launcher {
  public:
+  /// How often to call reap_orphans. SIGCHLD would wake a thread for every job, and nothing else
+  /// waits for a daemon's exit.
+  static constexpr std::chrono::milliseconds reaping_period{100};
+
   /// Raises this process's limit on open files to fit `most_jobs`, or throws std::runtime_error.
   /// Programs get the original limit. `own_arguments` are main's.
   launcher(std::size_t most_jobs, std::span<char* const> own_arguments);
@@ -39,6 +44,9 @@ class launcher {
 
   /// Reaps what has exited of the processes that programs left behind, daemons included.
   void reap_orphans() { reaper_.reap_all(); }
+
+  /// What the programs that are running have used so far, with the processes that they started.
+  [[nodiscard]] std::chrono::nanoseconds cpu_time_of_live_sessions() const;
 
   /// How many more files this process may open than `most_jobs` need.
   [[nodiscard]] std::size_t spare_files() const { return spare_files_; }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <set>
 #include <string>
 #include <thread>
@@ -16,6 +17,8 @@
 #include <sys/syscall.h>
 
 #include <fmt/core.h>
+
+#include "jobs/cpu_time.hpp"
 
 namespace millrace::cli {
 namespace {
@@ -135,11 +138,28 @@ bool process_finder::has_pipe_reader(session_ids job) const {
   });
 }
 
+std::chrono::nanoseconds process_finder::cpu_time_of_members(session_ids job) const {
+  if (!proc_is_ours_) {
+    return job.has_leader() ? cpu_time_of(job.leader) : 0ns;
+  }
+  // Parents first, so that a child that is reaped meanwhile is not counted twice.
+  std::set<pid_t> members{job.leader};
+  std::ranges::copy(listed_members_of(job.session, 1s), std::inserter(members, members.end()));
+  std::chrono::nanoseconds total{};
+  for (const pid_t member : members) {
+    if (member > 0 && ::getsid(member) == job.session) {
+      total += cpu_time_of(member) + cpu_time_of_children_reaped_by(member);
+    }
+  }
+  return total;
+}
+
 // A stop has every job's thread ask at once, and one reading of /proc then serves all that wait.
-std::vector<pid_t> process_finder::listed_members_of(pid_t session) const {
+std::vector<pid_t> process_finder::listed_members_of(pid_t session,
+                                                     std::chrono::seconds max_age) const {
   const auto asked = std::chrono::steady_clock::now();
   const std::scoped_lock lock(mutex_);
-  if (listed_at_ <= asked) {
+  if (listed_at_ + max_age <= asked) {
     listed_at_ = std::chrono::steady_clock::now();
     listing_ = processes_by_session();
   }

@@ -45,9 +45,14 @@ class process_finder {
   /// has ended. Such a process is finishing work that it was given. False if that can't be seen.
   [[nodiscard]] bool has_pipe_reader(session_ids job) const;
 
+  /// What its processes have used, with those that they have reaped. One that is less than a second
+  /// old may be missed, and without /proc all but the leader are.
+  [[nodiscard]] std::chrono::nanoseconds cpu_time_of_members(session_ids job) const;
+
  private:
   [[nodiscard]] std::vector<pid_t> members_of(session_ids job) const;
-  [[nodiscard]] std::vector<pid_t> listed_members_of(pid_t session) const;
+  [[nodiscard]] std::vector<pid_t> listed_members_of(pid_t session,
+                                                     std::chrono::seconds max_age = {}) const;
   [[nodiscard]] descriptor input_pipe_of(pid_t process) const;
 
   descriptor probe_;

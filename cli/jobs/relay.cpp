@@ -21,8 +21,9 @@ bool continues_a_character(char byte) {
 
 }  // namespace
 
-relay::relay(console_writer& console, stream to, std::shared_ptr<const wake_event> on_written)
-    : console_(console), to_(to), on_written_(std::move(on_written)) {}
+relay::relay(console_writer& console, stream to, grouping unit,
+             std::shared_ptr<const wake_event> on_written)
+    : console_(console), to_(to), unit_(unit), on_written_(std::move(on_written)) {}
 
 void relay::advance(bool source_is_readable) {
   if (writing_ && writing_->finished) {
@@ -37,8 +38,14 @@ void relay::advance(bool source_is_readable) {
   }
   if (remaining_ == 0U && !writing_) {
     remaining_.reset();
-    release({});
+    if (unit_ == grouping::lines) {
+      release({});
+    }
   }
+}
+
+std::shared_ptr<output_chunk> relay::take_held() {
+  return std::exchange(unit_, grouping::lines) == grouping::jobs ? chunk_ending_with({}) : nullptr;
 }
 
 void relay::mark_end() {
@@ -76,7 +83,7 @@ void relay::read_once() {
   tail_ += piece.substr(piece.size() - std::min(piece.size(), tail_size));
   tail_.erase(0, tail_.size() - std::min(tail_.size(), tail_size));
 
-  const std::size_t whole_lines = piece.rfind('\n') + 1;
+  const std::size_t whole_lines = unit_ == grouping::lines ? piece.rfind('\n') + 1 : 0;
   if (whole_lines > 0) {
     release(piece.substr(0, whole_lines));
   }
@@ -87,7 +94,8 @@ void relay::hold(std::string_view unfinished) {
   if (held_.size() + unfinished.size() > most_held) {
     try {
       if (!spill_) {
-        spill_.emplace("a long line of output");
+        spill_ = std::make_shared<detail::spill_file>(
+            unit_ == grouping::lines ? "a long line of output" : "a job's output");
       }
       spill_->append(held_);
     } catch (const std::system_error& error) {
@@ -101,16 +109,24 @@ void relay::hold(std::string_view unfinished) {
 }
 
 void relay::release(std::string_view ending) {
-  if (!spill_ && held_.empty() && ending.empty()) {
-    return;
+  writing_ = chunk_ending_with(ending);
+  if (writing_) {
+    writing_->on_finish = on_written_;
+    console_.submit({&writing_, 1});
   }
-  writing_ = std::make_shared<output_chunk>();
-  writing_->to = to_;
-  writing_->spill = std::exchange(spill_, std::nullopt);
-  writing_->bytes = std::move(buffer_.assign(held_).append(ending));
+}
+
+std::shared_ptr<output_chunk> relay::chunk_ending_with(std::string_view ending) {
+  if (!spill_ && held_.empty() && ending.empty()) {
+    return nullptr;
+  }
+  auto chunk = std::make_shared<output_chunk>();
+  chunk->to = to_;
+  chunk->spill.size = spill_ ? spill_->size() : 0;
+  chunk->spill.file = std::move(spill_);
+  chunk->bytes = std::move(buffer_.assign(held_).append(ending));
   held_.clear();
-  writing_->on_finish = on_written_;
-  console_.submit(writing_);
+  return chunk;
 }
 
 }  // namespace millrace::cli

@@ -21,7 +21,7 @@ class start_error : public std::system_error {
 /// A process stays in the session whatever group it moves to and whoever its parent becomes. It can
 /// leave only by setsid, which is how a daemon says that it means to.
 ///
-/// Thread safety: it belongs to the thread that started it, which must outlive it.
+/// Thread safety: one thread at a time. The one that started it must outlive it.
 class session {
  public:
   ~session();

@@ -15,7 +15,8 @@ namespace millrace::cli {
 class session_table {
  public:
   /// The atomics order nothing else. Each is read only after its writer has exited, or has been
-  /// replaced by the job's program, except that the reaper reads `leader` at any time.
+  /// replaced by the job's program, except that the reaper and the reading of CPU time look at
+  /// the ids at any time.
   struct row {
     static constexpr pid_t vacant = 0;
     static constexpr pid_t claimed = -1;

@@ -44,14 +44,6 @@ class supervisor {
   }
 
  private:
-  // The job's own clock, which stands still while the console's reader holds the job up.
-  [[nodiscard]] clock::time_point job_time() const { return clock::now() - output_.time_held_up(); }
-
-  [[nodiscard]] clock::time_point real_time_of(clock::time_point job_deadline) const {
-    return job_deadline == clock::time_point::max() ? job_deadline
-                                                    : job_deadline + output_.time_held_up();
-  }
-
   [[nodiscard]] bool is_cancelled() const {
     return stop_.stop_requested() || !output_.failure().empty();
   }
@@ -61,23 +53,23 @@ class supervisor {
       if (is_cancelled()) {
         return wait_result::cancelled;
       }
-      if (job_time() >= timeout_) {
+      if (output_.job_time() >= timeout_) {
         return wait_result::timed_out;
       }
-      output_.relay_once(real_time_of(timeout_), processes_.exit_event());
+      output_.relay_once(output_.real_time_of(timeout_), processes_.exit_event());
     }
     return wait_result::exited;
   }
 
   wait_result await_the_rest() {
     const auto began = clock::now();
-    const auto last_deadline = linger_of_a_pipe_reader.after(job_time());
-    auto deadline = limits_.linger.after(job_time());
+    const auto last_deadline = linger_of_a_pipe_reader.after(output_.job_time());
+    auto deadline = limits_.linger.after(output_.job_time());
     while (!processes_.has_ended()) {
       if (is_cancelled()) {
         return wait_result::cancelled;
       }
-      if (const auto now = job_time(); now >= deadline) {
+      if (const auto now = output_.job_time(); now >= deadline) {
         if (now >= last_deadline || !processes_.has_pipe_reader()) {
           return wait_result::lingered;
         }
@@ -114,7 +106,7 @@ class supervisor {
   job_output& output_;
   const job_limits& limits_;
   std::stop_token stop_;
-  clock::time_point timeout_ = limits_.timeout.after(job_time());
+  clock::time_point timeout_ = limits_.timeout.after(output_.job_time());
 };
 
 }  // namespace

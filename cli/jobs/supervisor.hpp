@@ -19,7 +19,7 @@ struct job_outcome {
 };
 
 /// Sees a job that has just started to its end: until none of its processes is left, and its output
-/// has been written. A stop ends the job, and abandons output that nobody is reading.
+/// is held or has been written. A stop ends the job, and abandons output that nobody is reading.
 ///
 /// Throws start_error if the program never ran, and std::system_error if the console fails.
 [[nodiscard]] job_outcome supervise(session& processes, job_output& output,

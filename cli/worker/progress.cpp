@@ -1,5 +1,6 @@
 #include "worker/progress.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -44,11 +45,22 @@ std::string progress_meter::line(const consumer_stats& stats, std::optional<std:
   return text + rare_outcomes_text(stats);
 }
 
+std::string progress_meter::batch_line(const consumer_stats& stats,
+                                       std::optional<std::uint64_t> total, clock::time_point now) {
+  if (!total) {
+    return line(stats, std::nullopt, now);
+  }
+  const std::uint64_t taken = stats.done + stats.dead + stats.held;
+  std::string text = line(stats, *total - std::min(*total, taken), now);
+  return text.insert(text.find(' '), fmt::format(" of {}", *total));
+}
+
 progress_reporter::progress_reporter(const consumer& worker, detail::queue_counter& counter,
-                                     console_writer& console)
+                                     console_writer& console, job_total total)
     : worker_(worker),
       counter_(counter),
       console_(console),
+      total_(std::move(total)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void progress_reporter::run(const std::stop_token& stop) {
@@ -58,6 +70,10 @@ void progress_reporter::run(const std::stop_token& stop) {
   // A worker that starts on a paused queue should not seem to hang for a whole period.
   if (!has_live_line() && counter_.has_admin() && sleep_unless_stopped(stop, 500ms)) {
     recount(stop);
+  }
+  // A total may take a while to find, from when it is first asked for.
+  if (!has_live_line() && total_ && sleep_unless_stopped(stop, 500ms)) {
+    total_();
   }
   while (sleep_unless_stopped(stop, period)) {
     const consumer_stats stats = worker_.stats();
@@ -69,12 +85,10 @@ void progress_reporter::run(const std::stop_token& stop) {
       }
       continue;
     }
-    recount(stop);
+    const std::string line = next_line(meter, stats, stop);
     if (stop.stop_requested()) {
       break;
     }
-    const std::string line =
-        meter.line(stats, waiting_, progress_meter::clock::now()) + (paused_ ? ", paused" : "");
     if (has_live_line()) {
       console_.set_live_line(line);
     } else {
@@ -82,6 +96,15 @@ void progress_reporter::run(const std::stop_token& stop) {
     }
   }
   console_.set_live_line({});
+}
+
+std::string progress_reporter::next_line(progress_meter& meter, const consumer_stats& stats,
+                                         const std::stop_token& stop) {
+  if (total_) {
+    return meter.batch_line(stats, total_(), progress_meter::clock::now());
+  }
+  recount(stop);
+  return meter.line(stats, waiting_, progress_meter::clock::now()) + (paused_ ? ", paused" : "");
 }
 
 // Counting a long backlog is slow, so it gets no more than a fiftieth of the time.

@@ -12,6 +12,7 @@
 #include <millrace/detail/queue_counter.hpp>
 
 #include "io/console_writer.hpp"
+#include "worker/worker_hooks.hpp"
 
 namespace millrace::cli {
 
@@ -27,6 +28,10 @@ class progress_meter {
   /// `waiting` is empty where the queue can't tell.
   [[nodiscard]] std::string line(const consumer_stats& stats, std::optional<std::uint64_t> waiting,
                                  clock::time_point now);
+
+  /// The same for a batch, whose `total` is empty until it is known.
+  [[nodiscard]] std::string batch_line(const consumer_stats& stats,
+                                       std::optional<std::uint64_t> total, clock::time_point now);
 
  private:
   struct sample {
@@ -44,16 +49,19 @@ class progress_meter {
 /// Thread safety: it has no members to call.
 class progress_reporter {
  public:
-  progress_reporter(const consumer& worker, detail::queue_counter& counter,
-                    console_writer& console);
+  progress_reporter(const consumer& worker, detail::queue_counter& counter, console_writer& console,
+                    job_total total);
 
  private:
   void run(const std::stop_token& stop);
+  [[nodiscard]] std::string next_line(progress_meter& meter, const consumer_stats& stats,
+                                      const std::stop_token& stop);
   void recount(const std::stop_token& stop);
 
   const consumer& worker_;
   detail::queue_counter& counter_;
   console_writer& console_;
+  job_total total_;
   std::optional<std::uint64_t> waiting_;
   bool paused_ = false;
   progress_meter::clock::time_point next_count_;

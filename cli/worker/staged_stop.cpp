@@ -7,15 +7,17 @@
 
 namespace millrace::cli {
 
-signal_watcher::response staged_stop::response(interval grace) {
-  return [this, grace](int /*signal*/, int count) {
+signal_watcher::response staged_stop::response() {
+  return [this](int signal, int count) {
     if (count == 1) {
+      signal_ = signal;
+      grace_ends_ = grace_.after(std::chrono::steady_clock::now());
       graceful_.request_stop();
       log::info(fmt::format("stopping: running jobs have {} to finish; Ctrl-C ends them now",
-                            duration_text(grace)));
+                            duration_text(grace_)));
     } else {
       immediate_.request_stop();
-      log::info("ending the running jobs; their messages go back to the queue");
+      log::info("ending the running jobs; they count as not run");
     }
   };
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <stop_token>
 
 #include <millrace/interval.hpp>
@@ -13,8 +15,10 @@ namespace millrace::cli {
 /// Thread safety: every member may be called from any thread.
 class staged_stop {
  public:
+  explicit staged_stop(interval grace) : grace_(grace) {}
+
   /// Advances a stage with each signal, and tells the user. This object must outlive the result.
-  [[nodiscard]] signal_watcher::response response(interval grace);
+  [[nodiscard]] signal_watcher::response response();
 
   /// The first stage: take no more messages, and let the running jobs finish.
   [[nodiscard]] std::stop_token graceful() const { return graceful_.get_token(); }
@@ -24,7 +28,15 @@ class staged_stop {
 
   [[nodiscard]] bool has_begun() const { return graceful_.stop_requested(); }
 
+  // These two require that it has begun.
+  [[nodiscard]] int signal() const { return signal_; }
+  [[nodiscard]] std::chrono::steady_clock::time_point grace_ends() const { return grace_ends_; }
+
  private:
+  const interval grace_;
+  // Written once, before graceful_ fires. They order nothing.
+  std::atomic<int> signal_{0};
+  std::atomic<std::chrono::steady_clock::time_point> grace_ends_;
   std::stop_source graceful_;
   std::stop_source immediate_;
 };

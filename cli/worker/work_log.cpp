@@ -10,26 +10,27 @@
 #include "text.hpp"
 
 namespace millrace::cli {
-namespace {
 
-std::string name_of(const message& job) {
+std::string body_excerpt(const message& job) {
   constexpr std::size_t most_of_a_body = 80;
-  return fmt::format("message {} ({})", printable(job.id), excerpt(job.body, most_of_a_body));
+  return excerpt(job.body, most_of_a_body);
 }
 
-}  // namespace
+std::string message_name(const message& job) {
+  return fmt::format("message {} ({})", printable(job.id), body_excerpt(job));
+}
 
 // Only a reason's first line is logged. The rest is the job's standard error, which has been shown.
 void failure_log::operator()(const message& job, const settlement& end) {
   if (end.deferred) {
     return log_deferral(job, end);
   }
-  const std::string what =
-      fmt::format("{} failed on attempt {}: {}", name_of(job), job.attempt, first_line(end.reason));
+  const std::string what = fmt::format("{} failed on attempt {}: {}", name_of_(job), job.attempt,
+                                       first_line(end.reason));
   if (end.outcome == verdict::retry) {
     log::warn(fmt::format("{}; next attempt in {}", what, duration_text(end.delay)));
   } else {
-    log::error(what + "; it is now a dead letter");
+    log::error(what + last_words_);
   }
 }
 
@@ -41,15 +42,11 @@ void failure_log::log_deferral(const message& job, const settlement& end) {
   }
   quiet_until_ = now + std::chrono::seconds(10);
   const std::uint64_t others = std::exchange(unlogged_, 0);
-  log::warn(fmt::format("{} is deferred for {}, as the downstream is busy: {}{}", name_of(job),
+  log::warn(fmt::format("{} is deferred for {}, as the downstream is busy: {}{}", name_of_(job),
                         duration_text(end.delay), first_line(end.reason),
                         others == 0 ? ""
                                     : fmt::format("; {} since the last such line",
                                                   counted(others, "other deferral"))));
-}
-
-void log_cancellation(const message& job) {
-  log::info(name_of(job) + " was cancelled, and its job has ended");
 }
 
 std::string rare_outcomes_text(const consumer_stats& stats) {
@@ -57,11 +54,14 @@ std::string rare_outcomes_text(const consumer_stats& stats) {
          (stats.cancelled > 0 ? fmt::format(", {} cancelled", stats.cancelled) : "");
 }
 
-void log_totals(const consumer_stats& stats, std::chrono::duration<double> elapsed,
-                const load_monitor& monitor) {
-  log::info(fmt::format("{} done, {} retried, {} dead, {} given back{} in {} ({})", stats.done,
-                        stats.retried, stats.dead, stats.given_back, rare_outcomes_text(stats),
-                        duration_text(elapsed),
+std::string deliveries_text(const consumer_stats& stats) {
+  return fmt::format("{} done, {} retried, {} dead, {} given back{}", stats.done, stats.retried,
+                     stats.dead, stats.given_back, rare_outcomes_text(stats));
+}
+
+void log_totals(const std::string& outcomes, const consumer_stats& stats,
+                std::chrono::duration<double> elapsed, const load_monitor& monitor) {
+  log::info(fmt::format("{} in {} ({})", outcomes, duration_text(elapsed),
                         rate_text(static_cast<double>(stats.done) / elapsed.count())));
   if (stats.done + stats.retried + stats.dead > 0) {
     log::info(monitor.diagnose().sentence);

@@ -7,10 +7,11 @@ build_packages=(
   libsqlite3-dev
   libasio-dev libssl-dev liburiparser-dev libutfcpp-dev
   libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev prometheus-cpp-dev
+  libcsv-dev libunistring-dev
   librabbitmq-dev
 )
 test_packages=(
-  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3 groff-base
+  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3 groff-base python3 nodejs zsh fish
 )
 bench_packages=(
   libasio-dev libtbb-dev libconcurrentqueue-dev parallel

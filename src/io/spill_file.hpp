@@ -52,7 +52,13 @@ class spill_file {
 
   /// As much from `offset` on as `buffer` can take. The result lies in `buffer`.
   [[nodiscard]] std::string_view read(std::size_t offset, std::span<char> buffer) const {
-    const std::size_t wanted = std::min(buffer.size(), size_ - std::min(offset, size_));
+    return read_exactly(offset,
+                        buffer.first(std::min(buffer.size(), size_ - std::min(offset, size_))));
+  }
+
+  /// Fills `buffer`, from bytes that the file has already. Another thread may append meanwhile.
+  [[nodiscard]] std::string_view read_exactly(std::size_t offset, std::span<char> buffer) const {
+    const std::size_t wanted = buffer.size();
     for (std::size_t done = 0; done < wanted;) {
       const ssize_t count = ::pread(file_.get(), buffer.data() + done, wanted - done,
                                     static_cast<off_t>(offset + done));

@@ -6,10 +6,10 @@
 #include "jobs/job_command.hpp"
 #include "json.hpp"
 #include "password.hpp"
-#include "worker/progress.hpp"
 #include "queue_access.hpp"
 #include "shell.hpp"
 #include "support/slow_queue.hpp"
+#include "worker/progress.hpp"
 
 namespace millrace::test {
 namespace {

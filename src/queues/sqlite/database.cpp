@@ -1,6 +1,7 @@
 #include "queues/sqlite/database.hpp"
 
 #include <system_error>
+#include <utility>
 
 #include <sqlite3.h>
 
@@ -15,10 +16,10 @@ const char* never_null(std::string_view bytes) {
   return bytes.empty() ? "" : bytes.data();
 }
 
-std::string cause_of(int status, sqlite3* connection) {
+std::string cause_of(int status, sqlite3* connection, const file_label& file) {
   switch (status & 0xff) {
     case SQLITE_NOTADB:
-      return "the file is not a millrace queue";
+      return "the file is not a millrace " + file.kind;
     case SQLITE_CORRUPT:
       return "the file is damaged";
     case SQLITE_IOERR:
@@ -103,11 +104,19 @@ class database::scoped_timeout {
 
 database::database(const std::filesystem::path& file, bool create, const char* vfs)
     : name_(file.string()) {
+  // An absolute path can't be taken for ":memory:" or a "file:" URI.
+  open(std::filesystem::absolute(file), create, vfs);
+}
+
+database::database(const std::filesystem::path& file, file_label name) : name_(std::move(name)) {
+  open(file.empty() ? file : std::filesystem::absolute(file), true, nullptr);
+}
+
+void database::open(const std::filesystem::path& file, bool create, const char* vfs) {
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE |
                     (create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* opened = nullptr;
-  // An absolute path can't be taken for ":memory:" or a "file:" URI.
-  const int status = sqlite3_open_v2(std::filesystem::absolute(file).c_str(), &opened, flags, vfs);
+  const int status = sqlite3_open_v2(file.c_str(), &opened, flags, vfs);
   connection_.reset(opened);
   check(status);
   sqlite3_extended_result_codes(opened, 1);
@@ -191,7 +200,7 @@ void database::check(int status) const {
   if (status == SQLITE_FULL) {
     throw_errno(name_, "write to", ENOSPC);
   }
-  fail(cause_of(status, handle()));
+  fail(cause_of(status, handle(), name_));
 }
 
 transaction::transaction(database& db, std::chrono::milliseconds timeout) : db_(db) {

@@ -75,6 +75,10 @@ class database {
   /// `vfs` names a VFS to use in place of SQLite's default.
   database(const std::filesystem::path& file, bool create, const char* vfs = nullptr);
 
+  /// For a file that is no queue, and that errors call `name`. With an empty path it is a temporary
+  /// one, which has no name on the disk.
+  database(const std::filesystem::path& file, file_label name);
+
   database(const database&) = delete;
   database& operator=(const database&) = delete;
 
@@ -154,12 +158,13 @@ class database {
 
   class scoped_timeout;
 
+  void open(const std::filesystem::path& file, bool create, const char* vfs);
   static int wait_for_lock(void* self, int waits_so_far);
   sqlite3_stmt* prepared(const char* sql);
   [[nodiscard]] std::int64_t changes() const;
   void check(int status) const;
 
-  std::string name_;
+  file_label name_;
   std::chrono::milliseconds timeout_ = default_timeout;
   std::chrono::steady_clock::time_point waiting_since_;
   std::unique_ptr<sqlite3, closer> connection_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <concepts>
 #include <string>
 #include <system_error>
 
@@ -22,13 +23,23 @@ class space_error : public queue_error {
   using queue_error::queue_error;
 };
 
-/// The error for a fault of the queue at `file`.
+/// What errors call a file.
+struct file_label {
+  // NOLINTNEXTLINE(google-explicit-constructor): most files are queues.
+  file_label(const std::convertible_to<std::string> auto& path, const char* its_kind = "queue")
+      : kind(its_kind), text(kind + " " + std::string(path)) {}
+
+  std::string kind;
+  std::string text;
+};
+
+/// The error for a fault of `file`.
 template <class Error = queue_error>
-[[nodiscard]] Error file_error(const std::string& file, const std::string& cause) {
-  return Error("queue " + file + ": " + cause);
+[[nodiscard]] Error file_error(const file_label& file, const std::string& cause) {
+  return Error(file.text + ": " + cause);
 }
 
-[[nodiscard]] inline busy_error locked_error(const std::string& file) {
+[[nodiscard]] inline busy_error locked_error(const file_label& file) {
   return file_error<busy_error>(file, "another process keeps the file locked");
 }
 
@@ -37,8 +48,7 @@ template <class Error = queue_error>
 }
 
 /// Throws the error for a system call that could not `action` the file.
-[[noreturn]] inline void throw_errno(const std::string& file, const char* action,
-                                     int code = errno) {
+[[noreturn]] inline void throw_errno(const file_label& file, const char* action, int code = errno) {
   if (code == ENOSPC) {
     throw file_error<space_error>(file, "the disk is full");
   }

@@ -1,0 +1,83 @@
+#include "handlers/handler_channel.hpp"
+
+#include <array>
+#include <cerrno>
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+namespace millrace::cli {
+namespace {
+
+constexpr std::string_view white_space = " \t\r\n";
+
+}  // namespace
+
+handler_channel::handler_channel() {
+  ::fcntl(requests_.write.get(), F_SETFL, O_NONBLOCK);
+  ::fcntl(answers_.read.get(), F_SETFL, O_NONBLOCK);
+}
+
+void handler_channel::close_far_ends() {
+  requests_.read = {};
+  answers_.write = {};
+}
+
+void handler_channel::send(std::string_view bytes) {
+  unsent_ = bytes;
+  send_more();
+}
+
+void handler_channel::send_more() {
+  if (const ssize_t count = ::write(requests_.write.get(), unsent_.data(), unsent_.size());
+      count >= 0) {
+    unsent_.remove_prefix(static_cast<std::size_t>(count));
+  } else {
+    is_refused_ = errno == EPIPE;
+  }
+}
+
+pollfd handler_channel::room_to_send() const {
+  return {.fd = unsent_.empty() || is_refused_ ? -1 : requests_.write.get(),
+          .events = POLLOUT,
+          .revents = 0};
+}
+
+std::size_t handler_channel::unread() const {
+  int in_the_pipe = 0;
+  ::ioctl(requests_.write.get(), FIONREAD, &in_the_pipe);
+  return unsent_.size() + static_cast<std::size_t>(in_the_pipe);
+}
+
+void handler_channel::close() {
+  unsent_ = {};
+  requests_.write = {};
+}
+
+void handler_channel::receive() {
+  std::array<char, std::size_t{16} << 10U> buffer;
+  if (const ssize_t count = ::read(answers_.read.get(), buffer.data(), buffer.size()); count > 0) {
+    received_.append(buffer.data(), static_cast<std::size_t>(count));
+    received_.erase(0, received_.find_first_not_of(white_space));
+  } else if (count == 0) {
+    answers_.read = {};
+  }
+}
+
+pollfd handler_channel::something_to_receive() const {
+  return {.fd = answers_.read.get(), .events = POLLIN, .revents = 0};
+}
+
+// A last line needs no line feed.
+std::optional<std::string> handler_channel::take_line() {
+  const std::size_t end = received_.find('\n');
+  if (received_.empty() ||
+      (end == std::string::npos && received_.size() <= longest_line && !has_ended())) {
+    return std::nullopt;
+  }
+  std::string line = received_.substr(0, end);
+  received_.erase(0, received_.find_first_not_of(white_space, end));
+  return line;
+}
+
+}  // namespace millrace::cli
