@@ -1,17 +1,19 @@
-// The millrace command against xargs and GNU parallel, and the memory that a long push takes.
+// The millrace command against xargs and GNU parallel, persistent handlers against a process for
+// each job, and the memory that a long input takes.
 //
-//   bench_command [work|push]    both by default
+//   bench_command [jobs|persistent|memory]...    all by default
 //
 // Its files go in TMPDIR, which should be on a real disk: in memory, durability costs nothing.
 
 #include <cstddef>
 #include <exception>
 #include <fstream>
+#include <functional>
 #include <future>
 #include <iostream>
+#include <map>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <sys/resource.h>
@@ -31,7 +33,10 @@ struct cost {
   double peak_mebibytes;
 };
 
-cost run(const std::vector<std::string>& command) {
+using words = std::vector<std::string>;
+
+cost run(words command, const words& more = {}) {
+  command.insert(command.end(), more.begin(), more.end());
   const auto start = std::chrono::steady_clock::now();
   test::process child(command);
   // Only the bare system call reports what one child used and leaves it to be reaped.
@@ -45,47 +50,85 @@ cost run(const std::vector<std::string>& command) {
   return {.seconds = seconds, .peak_mebibytes = static_cast<double>(usage.ru_maxrss) / 1024};
 }
 
-/// A list of jobs, and a queue that `millrace push` has filled from it.
+/// A list of jobs, in a folder of its own.
 class job_list {
  public:
-  explicit job_list(std::size_t lines) {
+  explicit job_list(std::size_t lines) : lines_(lines) {
     std::ofstream text(file);
     for (std::size_t i = 0; i < lines; ++i) {
       text << "photos/" << i << ".jpg\n";
     }
-    text.close();
-    pushing = run({MILLRACE_COMMAND, "push", queue, file});
-    expect_ready(lines);
   }
 
+  /// Runs `millrace push` to fill the queue.
+  cost push() const {
+    const cost spent = run({MILLRACE_COMMAND, "push", queue, file});
+    expect_ready(lines_);
+    return spent;
+  }
+
+  /// Runs `millrace work` on 8 threads until the queue is empty.
+  cost work(const words& rest) const {
+    push();
+    const cost spent =
+        run({MILLRACE_COMMAND, "work", queue, "--threads", "8", "--until-empty"}, rest);
+    expect_ready(0);
+    return spent;
+  }
+
+  cost run_jobs(const words& rest) const {
+    return run({MILLRACE_COMMAND, "run", file, "--threads", "8"}, rest);
+  }
+
+  [[nodiscard]] double rate(cost spent) const {
+    return static_cast<double>(lines_) / spent.seconds;
+  }
+
+  const test::scratch_directory folder;
+  const std::string file = folder / "list";
+  const std::string queue = folder / "jobs.db";
+  const std::string state = folder / "state";
+
+ private:
   void expect_ready(std::size_t count) const {
     if (open_queue(queue)->counts() != queue_counts{count, 0, 0, 0}) {
       throw std::runtime_error("the queue does not hold " + std::to_string(count) + " messages");
     }
   }
 
-  const test::scratch_directory folder;
-  const std::string file = folder / "list";
-  const std::string queue = folder / "jobs.db";
-  cost pushing{};
+  std::size_t lines_;
 };
 
-double work_rate(std::size_t jobs, const std::string& queue_capacity) {
-  const job_list list(jobs);
-  const cost spent = run({MILLRACE_COMMAND, "work", list.queue, "--threads", "8", "--until-empty",
-                          "--queue-capacity", queue_capacity, "--", "/bin/true", "{}"});
-  list.expect_ready(0);
-  return static_cast<double>(jobs) / spent.seconds;
-}
+struct contender {
+  std::string name;
+  std::size_t jobs;
+  std::function<cost(const job_list&)> run;
+};
 
-double peer_rate(std::size_t jobs, const std::string& program, const std::string& width) {
-  const job_list list(jobs);
-  return static_cast<double>(jobs) /
-         run({program, width, "-n1", "-a", list.file, "/bin/true"}).seconds;
+/// Each round has every contender once, and its ratios are to the first one in that round.
+void compare(const std::string& title, int rounds, const std::vector<contender>& contenders) {
+  std::vector<figures> rates(contenders.size());
+  std::vector<figures> ratios(contenders.size());
+  for (int round = 0; round < rounds; ++round) {
+    double baseline = 0;
+    for (std::size_t i = 0; i < contenders.size(); ++i) {
+      const job_list list(contenders[i].jobs);
+      const double rate = list.rate(contenders[i].run(list));
+      baseline = i == 0 ? rate : baseline;
+      rates[i].add(rate);
+      ratios[i].add(rate / baseline);
+    }
+  }
+  std::cout << "| " << title << " | Jobs a second | Against the first |\n|---|---|---|\n";
+  for (std::size_t i = 0; i < contenders.size(); ++i) {
+    std::cout << "| " << contenders[i].name << " | " << rates[i].text() << " | "
+              << (i == 0 ? "" : ratios[i].text()) << " |\n";
+  }
+  std::cout << '\n' << std::flush;
 }
 
 // The ceiling for any runner: no queue, no output and no supervision.
-double spawn_rate(std::size_t jobs) {
+cost spawn_bare(std::size_t jobs) {
   const auto spawn_a_share = [jobs] {
     std::string program = "/bin/true";
     std::string argument = "photos/0.jpg";  // With one, true loads the locale.
@@ -106,46 +149,62 @@ double spawn_rate(std::size_t jobs) {
   for (auto& share : shares) {
     share.get();
   }
-  return static_cast<double>(jobs) / seconds_since(start);
+  return {.seconds = seconds_since(start), .peak_mebibytes = 0};
 }
 
-void compare_work() {
-  constexpr int rounds = 7;
-  constexpr std::size_t jobs = 1600;
-  figures plain;
-  figures with_capacity;
-  figures xargs;
-  figures parallel;
-  figures bare;
-  for (int round = 0; round < rounds; ++round) {
-    plain.add(work_rate(jobs, "0"));
-    xargs.add(peer_rate(jobs, "xargs", "-P8"));
-    with_capacity.add(work_rate(jobs, "8"));
-    bare.add(spawn_rate(jobs));
-    parallel.add(peer_rate(jobs, "parallel", "-j8"));
-  }
-
-  std::cout << "| `/bin/true`, 8 at a time | Jobs a second | Against xargs | Against parallel |\n"
-               "|---|---|---|---|\n";
-  const auto row = [&](std::string_view name, const figures& rate) {
-    std::cout << "| " << name << " | " << rate.text() << " | "
-              << rounded(rate.median() / xargs.median()) << " | "
-              << rounded(rate.median() / parallel.median()) << " |\n";
+void compare_jobs() {
+  constexpr std::size_t jobs = 4000;
+  const auto peer = [](const char* program, const char* width) {
+    return [=](const job_list& list) {
+      return run({program, width, "-n1", "-a", list.file, "/bin/true"});
+    };
   };
-  row("`millrace work --threads 8`", plain);
-  row("The same with `--queue-capacity 8`", with_capacity);
-  row("`xargs -P8 -n1`", xargs);
-  row("GNU `parallel -j8`", parallel);
-  row("A bare `posix_spawn` loop on 8 threads", bare);
-  std::cout << '\n' << std::flush;
+  compare(
+      "`/bin/true`, 8 at a time", 9,
+      {{"`xargs -P8 -n1`", jobs, peer("xargs", "-P8")},
+       {"`millrace run`", jobs, [](auto& list) { return list.run_jobs({"--", "/bin/true"}); }},
+       {"`millrace run --state`", jobs,
+        [](auto& list) { return list.run_jobs({"--state", list.state, "--", "/bin/true"}); }},
+       {"`millrace work`", jobs, [](auto& list) { return list.work({"--", "/bin/true", "{}"}); }},
+       {"A bare `posix_spawn` loop", jobs, [](auto& /*list*/) { return spawn_bare(jobs); }},
+       {"GNU `parallel -j8`", jobs / 8, peer("parallel", "-j8")}});
 }
 
-void measure_push() {
-  std::cout << "| Lines pushed | Lines a second | Peak memory, MiB |\n|---|---|---|\n";
-  for (const std::size_t lines : {100'000U, 1'000'000U, 10'000'000U}) {
-    const cost spent = job_list(lines).pushing;
-    std::cout << "| " << lines << " | " << rounded(static_cast<double>(lines) / spent.seconds)
-              << " | " << rounded(spent.peak_mebibytes) << " |\n"
+// The system's own, since one on PATH may be a wrapper that takes longer to start than Python does.
+constexpr const char* python = "/usr/bin/python3";
+
+words with_idle_handler(words options) {
+  options.insert(options.end(), {"--persistent", "--", python, "-c", R"(
+import json, sys
+for line in sys.stdin:
+    json.loads(line)
+    print('{"result":"done"}', flush=True))"});
+  return options;
+}
+
+void compare_persistent() {
+  constexpr std::size_t jobs = 200'000;
+  compare(
+      "Python that does nothing, 8 at a time", 5,
+      {{"`work`, a process for each job", 400,
+        [](auto& list) { return list.work({"--", python, "-c", "import sys; sys.stdin.read()"}); }},
+       {"`work --persistent`", jobs, [](auto& list) { return list.work(with_idle_handler({})); }},
+       {"`run --persistent`", jobs,
+        [](auto& list) { return list.run_jobs(with_idle_handler({})); }},
+       {"`run --persistent --state`", jobs,
+        [](auto& list) { return list.run_jobs(with_idle_handler({"--state", list.state})); }}});
+}
+
+// A peak is the largest among the process and its children, and Python's is below the worker's.
+void measure_memory() {
+  std::cout << "| Lines | Peak of `run`, MiB | Peak of `push`, MiB | Lines pushed a second |\n"
+               "|---|---|---|---|\n";
+  for (const std::size_t lines : {100'000U, 10'000'000U}) {
+    const job_list list(lines);
+    const cost pushing = list.push();
+    std::cout << "| " << lines << " | "
+              << rounded(list.run_jobs(with_idle_handler({})).peak_mebibytes) << " | "
+              << rounded(pushing.peak_mebibytes) << " | " << rounded(list.rate(pushing)) << " |\n"
               << std::flush;
   }
 }
@@ -154,15 +213,16 @@ void measure_push() {
 }  // namespace millrace::bench
 
 int main(int argc, char** argv) try {
-  const std::string_view part = argc > 1 ? argv[1] : "";
-  if (argc > 2 || (!part.empty() && part != "work" && part != "push")) {
-    throw std::invalid_argument("usage: bench_command [work|push]");
-  }
-  if (part != "push") {
-    millrace::bench::compare_work();
-  }
-  if (part != "work") {
-    millrace::bench::measure_push();
+  using namespace millrace::bench;
+  const std::map<std::string, void (*)()> parts{
+      {"jobs", compare_jobs}, {"persistent", compare_persistent}, {"memory", measure_memory}};
+  const words chosen =
+      argc > 1 ? words(argv + 1, argv + argc) : words{"jobs", "persistent", "memory"};
+  for (const std::string& name : chosen) {
+    if (!parts.contains(name)) {
+      throw std::invalid_argument("usage: bench_command [jobs|persistent|memory]...");
+    }
+    parts.at(name)();
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

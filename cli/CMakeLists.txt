@@ -23,7 +23,7 @@ add_library(millrace_cli_parts STATIC
   command_line/subcommands.cpp command_line/values.cpp command_line/work_syntax.cpp
   handlers/handler_channel.cpp handlers/handler_pool.cpp handlers/handler_process.cpp
   handlers/persistent_executor.cpp handlers/protocol.cpp
-  input/csv_columns.cpp input/csv_layout.cpp input/csv_reader.cpp input/decoder.cpp
+  input/csv_columns.cpp input/csv_header.cpp input/csv_layout.cpp input/csv_reader.cpp input/decoder.cpp
   input/input_file.cpp input/line_reader.cpp input/message_reader.cpp input/record.cpp
   input/row_parser.cpp
   io/console.cpp io/console_writer.cpp io/log.cpp io/signals.cpp io/system_calls.cpp io/waiting.cpp
@@ -31,7 +31,7 @@ add_library(millrace_cli_parts STATIC
   jobs/argument_template.cpp jobs/cpu_time.cpp jobs/daemon_output.cpp jobs/job_command.cpp
   jobs/job_output.cpp jobs/job_report.cpp jobs/launcher.cpp jobs/orphan_killer.cpp
   jobs/process_executor.cpp jobs/process_finder.cpp jobs/reaper.cpp jobs/relay.cpp jobs/session.cpp
-  jobs/session_table.cpp jobs/start_policy.cpp jobs/supervisor.cpp
+  jobs/session_table.cpp jobs/start_policy.cpp jobs/supervisor.cpp jobs/template_hints.cpp
   run/backlog.cpp run/failure_list.cpp run/feeder.cpp run/input_counter.cpp run/input_queue.cpp
   run/job_history.cpp run/job_identity.cpp run/ordered_output.cpp run/output_store.cpp
   run/state_file.cpp

@@ -119,15 +119,18 @@ class input_worker {
   }
 
   void complete(job_number number, bool succeeded) {
-    if (succeeded) {
-      history_.record_success(backlog_.at(number).identity);
+    if (const std::optional<backlog::entry> job = backlog_.find(number); job && succeeded) {
+      history_.record_success(job->identity);
     }
     backlog_.remove(number);
   }
 
+  // A quick retry may have succeeded by the time that the failure before it is reported.
   [[nodiscard]] std::string name_of(const message& job) const {
-    return fmt::format("{} {} ({})", unit_of(request_.input.division),
-                       backlog_.at(number_of(job)).line, body_excerpt(job));
+    const std::optional<backlog::entry> known = backlog_.find(number_of(job));
+    return known ? fmt::format("{} {} ({})", unit_of(request_.input.division), known->line,
+                               body_excerpt(job))
+                 : fmt::format("job {} ({})", job.id, body_excerpt(job));
   }
 
   // Only the progress reporter calls it, so a run that is short or quiet counts nothing.

@@ -139,6 +139,8 @@ usage_error explained(std::string cause, const CLI::App& app, const command& roo
     if (!chosen.empty() && program_of(root, chosen.front()->get_name()) != nullptr &&
         !unexpected.front().starts_with('-')) {
       cause += "; the command goes after --";
+    } else if (unexpected.front().starts_with("-P") || unexpected.front().starts_with("-j")) {
+      cause += "; --threads says how many jobs run at once";
     }
   }
   return usage_error(fmt::format("{} (see {} --help)", cause, path_to_subcommand(app)));

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+#include <chrono>
 #include <utility>
 
 #include "command_line/help.hpp"
@@ -31,11 +34,40 @@ std::vector<option> own_options(run_request& to) {
   };
 }
 
+void check_templates(const run_request& request) {
+  using value = argument_template::value;
+  const argument_template arguments(request.working.command, request.working.templates);
+  if (request.input.has_records() &&
+      std::ranges::any_of(std::array{value::dir, value::name, value::stem, value::ext},
+                          [&](value part) { return arguments.uses(part); })) {
+    throw usage_error(
+        "{dir}, {name}, {stem} and {ext} are parts of a path, and a record is none; write "
+        "{field.NAME} for a field, or give --no-template");
+  }
+  if (!request.state.empty() && request.input.unique_field && arguments.uses(value::seq)) {
+    throw usage_error(
+        "{seq}: with --state and --unique-field, a new job could get the number of an old one; "
+        "use the field in its place");
+  }
+}
+
+// The input is read only as there is room, so a delay from each reading would be waited many times.
+void count_delay_from_now(message& model) {
+  if (model.delay != interval()) {
+    model.at = std::chrono::system_clock::now() + std::exchange(model.delay, {}).length();
+  }
+}
+
 void finish_run(invocation& to) {
   to.chosen = action::run;
   run_request& request = to.running;
   finish_working(request.working, to.max_threads);
   check_input(request.input);
+  check_templates(request);
+  count_delay_from_now(request.input.model);
+  if (!request.state.empty() && request.input.from_line > 1) {
+    throw usage_error("--from-line: leave it out, since --state passes over what has succeeded");
+  }
   if (request.keep_order && request.working.persistent) {
     throw usage_error("--keep-order: a handler under --persistent has no output to put in order");
   }

@@ -1,7 +1,7 @@
 #include "handlers/handler_channel.hpp"
 
 #include <array>
-#include <cerrno>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -9,6 +9,7 @@
 namespace millrace::cli {
 namespace {
 
+constexpr std::size_t piece_size = std::size_t{16} << 10U;
 constexpr std::string_view white_space = " \t\r\n";
 
 }  // namespace
@@ -16,11 +17,6 @@ constexpr std::string_view white_space = " \t\r\n";
 handler_channel::handler_channel() {
   ::fcntl(requests_.write.get(), F_SETFL, O_NONBLOCK);
   ::fcntl(answers_.read.get(), F_SETFL, O_NONBLOCK);
-}
-
-void handler_channel::close_far_ends() {
-  requests_.read = {};
-  answers_.write = {};
 }
 
 void handler_channel::send(std::string_view bytes) {
@@ -32,15 +28,11 @@ void handler_channel::send_more() {
   if (const ssize_t count = ::write(requests_.write.get(), unsent_.data(), unsent_.size());
       count >= 0) {
     unsent_.remove_prefix(static_cast<std::size_t>(count));
-  } else {
-    is_refused_ = errno == EPIPE;
   }
 }
 
 pollfd handler_channel::room_to_send() const {
-  return {.fd = unsent_.empty() || is_refused_ ? -1 : requests_.write.get(),
-          .events = POLLOUT,
-          .revents = 0};
+  return {.fd = unsent_.empty() ? -1 : requests_.write.get(), .events = POLLOUT, .revents = 0};
 }
 
 std::size_t handler_channel::unread() const {
@@ -49,13 +41,19 @@ std::size_t handler_channel::unread() const {
   return unsent_.size() + static_cast<std::size_t>(in_the_pipe);
 }
 
-void handler_channel::close() {
-  unsent_ = {};
+// With no writer left, reading does not wait.
+std::size_t handler_channel::close() {
   requests_.write = {};
+  std::size_t taken_back = std::exchange(unsent_, {}).size();
+  std::array<char, piece_size> buffer;
+  for (ssize_t count = 0; (count = ::read(far_input(), buffer.data(), buffer.size())) > 0;) {
+    taken_back += static_cast<std::size_t>(count);
+  }
+  return taken_back;
 }
 
 void handler_channel::receive() {
-  std::array<char, std::size_t{16} << 10U> buffer;
+  std::array<char, piece_size> buffer;
   if (const ssize_t count = ::read(answers_.read.get(), buffer.data(), buffer.size()); count > 0) {
     received_.append(buffer.data(), static_cast<std::size_t>(count));
     received_.erase(0, received_.find_first_not_of(white_space));

@@ -20,10 +20,10 @@ class handler_channel {
 
   handler_channel();
 
-  // For the handler. They are open until close_far_ends is called.
+  // For the handler. Its output is open until close_far_output is called.
   [[nodiscard]] int far_input() const { return requests_.read.get(); }
   [[nodiscard]] int far_output() const { return answers_.write.get(); }
-  void close_far_ends();
+  void close_far_output() { answers_.write = {}; }
 
   /// Begins to send `bytes`, which must last until they have gone or the handler is given up.
   void send(std::string_view bytes);
@@ -33,8 +33,8 @@ class handler_channel {
   /// How many bytes of the latest send the handler has yet to read.
   [[nodiscard]] std::size_t unread() const;
 
-  /// Ends the handler's input.
-  void close();
+  /// Ends the handler's input, and takes back what it has not read. Returns how many bytes that is.
+  std::size_t close();
 
   void receive();
   [[nodiscard]] pollfd something_to_receive() const;
@@ -52,8 +52,7 @@ class handler_channel {
   pipe_ends requests_ = make_pipe();
   pipe_ends answers_ = make_pipe();
   std::string_view unsent_;
-  bool is_refused_ = false;  // The handler has closed its input.
-  std::string received_;     // It never begins with white space.
+  std::string received_;  // It never begins with white space.
 };
 
 }  // namespace millrace::cli

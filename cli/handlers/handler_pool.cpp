@@ -19,6 +19,8 @@ namespace {
 using namespace std::chrono_literals;
 using clock = std::chrono::steady_clock;
 
+constexpr auto least_time_to_exit = 300ms;
+constexpr auto stop_check_period = 20ms;
 constexpr detail::backoff restart_delay{.first = 50ms, .longest = 2s};
 
 }  // namespace
@@ -38,12 +40,12 @@ handler_pool::loan::~loan() {
 }
 
 handler_pool::handler_pool(const job_command& command, launcher& starter, console_writer& console,
-                           job_limits limits, std::stop_token stop)
+                           job_limits limits, const staged_stop& stop)
     : command_(command),
       launcher_(starter),
       console_(console),
       limits_(limits),
-      stop_(std::move(stop)),
+      stop_(stop),
       daemons_(starter.spare_files()),
       tending_([this](const std::stop_token& done) {
         while (sleep_unless_stopped(done, launcher::reaping_period)) {
@@ -63,12 +65,13 @@ handler_pool::~handler_pool() {
                                    [&] { end_for_good(slot, hurry.get_token()); }));
     }
   }
-  const auto deadline = limits_.linger.after(clock::now());
+  const auto soonest = clock::now() + least_time_to_exit;
   for (const std::future<void>& each : endings) {
-    each.wait_until(deadline);
-  }
-  const std::stop_callback on_stop(stop_, [&] { hurry.request_stop(); });
-  for (const std::future<void>& each : endings) {
+    while (each.wait_for(stop_check_period) == std::future_status::timeout) {
+      if (stop_.is_out_of_time() && clock::now() >= soonest) {
+        hurry.request_stop();
+      }
+    }
     each.wait();
   }
 }

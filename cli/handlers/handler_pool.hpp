@@ -10,6 +10,7 @@
 #include <millrace/thread_pool.hpp>
 
 #include "handlers/handler_process.hpp"
+#include "worker/staged_stop.hpp"
 
 namespace millrace::cli {
 
@@ -45,11 +46,11 @@ class handler_pool {
     std::list<handler_slot> borrowed_;
   };
 
-  /// What it refers to must outlive it. After `stop`, no reader of the console delays its end.
+  /// What it refers to must outlive it.
   handler_pool(const job_command& command, launcher& starter, console_writer& console,
-               job_limits limits, std::stop_token stop);
+               job_limits limits, const staged_stop& stop);
 
-  /// Ends every handler's input, and waits for them all.
+  /// Ends every handler's input, and waits for them all, for as long as the stop allows.
   ~handler_pool();
 
   handler_pool(const handler_pool&) = delete;
@@ -70,7 +71,7 @@ class handler_pool {
   launcher& launcher_;
   console_writer& console_;
   job_limits limits_;
-  std::stop_token stop_;
+  const staged_stop& stop_;
   daemon_output daemons_;
   // The kernel kills a process when the thread that started it ends, and this one stays.
   thread_pool parent_{{.name = "handlers", .max_threads = 1, .prestart = true}};

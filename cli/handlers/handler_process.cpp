@@ -17,7 +17,7 @@ handler_process::handler_process(const job_command& command, launcher& starter,
                                  console_writer& console)
     : errors_(std::make_unique<job_output>(console, std::array{stream::err}, grouping::lines)),
       processes_(start(command, starter)) {
-  channel_.close_far_ends();
+  channel_.close_far_output();
 }
 
 session handler_process::start(const job_command& command, launcher& starter) {

@@ -64,6 +64,9 @@ class handler_process {
   /// Whether it has read any of what was last sent.
   [[nodiscard]] bool has_begun_reading() const { return channel_.unread() < sent_; }
 
+  /// Ends its input. True if it has read none of what was last sent, and now never will.
+  [[nodiscard]] bool withdraw() { return channel_.close() >= sent_; }
+
   /// Ends its input, and sees it out as a job whose time-out is `patience`. This is the last call.
   [[nodiscard]] job_outcome end(interval patience, job_limits limits, daemon_output& daemons,
                                 const std::stop_token& stop);

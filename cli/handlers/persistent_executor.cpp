@@ -37,10 +37,10 @@ std::string no_answer_text(std::string_view line, std::string_view fault) {
 
 persistent_executor::persistent_executor(const job_command& command, launcher& starter,
                                          console_writer& console, job_options options,
-                                         const rate_limit& rate, std::stop_token stop)
+                                         const rate_limit& rate, const staged_stop& stop)
     : launcher_(starter),
       options_(std::move(options)),
-      handlers_(command, starter, console, options_.limits, std::move(stop)) {
+      handlers_(command, starter, console, options_.limits, stop) {
   if (rate.starts) {
     pacer_.emplace(rate);
   }
@@ -99,7 +99,8 @@ std::optional<job_report> persistent_executor::try_on(handler_slot& slot, const 
   if (reply.what == stopped) {
     return failure_report("interrupted", handlers_.end(slot, {}, stop), {});
   }
-  if (slot.has_answered && !slot.handler->has_begun_reading()) {
+  const bool is_unread = slot.handler->withdraw();
+  if (is_unread && slot.has_answered) {
     replace(slot, reply.line, stop);
     return std::nullopt;
   }
@@ -109,7 +110,7 @@ std::optional<job_report> persistent_executor::try_on(handler_slot& slot, const 
   if (reply.what == ended) {
     return fail(slot, "the handler ended without an answer", options_.limits.linger, stop);
   }
-  job_report report = fail(slot, cause_of_silence(slot), {}, stop);
+  job_report report = fail(slot, cause_of_silence(is_unread, slot.has_answered), {}, stop);
   report.timed_out = true;
   return report;
 }
@@ -153,13 +154,12 @@ handler_reply persistent_executor::await_first_answer(handler_process& handler,
   return handler.await(awaited::answer, timeout, stop);
 }
 
-std::string persistent_executor::cause_of_silence(const handler_slot& slot) const {
+std::string persistent_executor::cause_of_silence(bool is_unread, bool has_answered) const {
   const std::string cause = "timed out after " + duration_text(options_.limits.timeout);
-  if (!slot.handler->has_begun_reading()) {
+  if (is_unread) {
     return cause + ", before the handler had read its message";
   }
-  return slot.has_answered ? cause
-                           : fmt::format("{}, with no answer yet ({})", cause, flushing_hint);
+  return has_answered ? cause : fmt::format("{}, with no answer yet ({})", cause, flushing_hint);
 }
 
 job_report persistent_executor::fail(handler_slot& slot, const std::string& cause,

@@ -25,7 +25,7 @@ class persistent_executor final : public job_executor {
  public:
   /// The first three and `stop` are as for handler_pool.
   persistent_executor(const job_command& command, launcher& starter, console_writer& console,
-                      job_options options, const rate_limit& rate, std::stop_token stop);
+                      job_options options, const rate_limit& rate, const staged_stop& stop);
 
   [[nodiscard]] job_report execute(const message& job, const std::stop_token& stop) override;
 
@@ -40,7 +40,7 @@ class persistent_executor final : public job_executor {
                                   const std::stop_token& stop);
   [[nodiscard]] handler_reply await_first_answer(handler_process& handler,
                                                  const std::stop_token& stop);
-  [[nodiscard]] std::string cause_of_silence(const handler_slot& slot) const;
+  [[nodiscard]] std::string cause_of_silence(bool is_unread, bool has_answered) const;
   [[nodiscard]] job_report fail(handler_slot& slot, const std::string& cause, interval patience,
                                 const std::stop_token& stop);
   void replace(handler_slot& slot, std::string_view printed, const std::stop_token& stop);

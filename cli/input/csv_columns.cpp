@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <utf8.h>
 
+#include "input/line_reader.hpp"
 #include "input/record.hpp"
 #include "json.hpp"
 #include "text.hpp"
@@ -24,7 +25,7 @@ void require_utf8(const csv_row& row) {
 
 }  // namespace
 
-csv_columns::csv_columns(const csv_row& header) : extent_(header.extent()), line_(header.line) {
+csv_columns::csv_columns(const csv_row& header) : header_(header) {
   require_utf8(header);
   std::map<std::string, std::size_t> numbers;
   for (const std::string& cell : header.cells) {
@@ -35,18 +36,24 @@ csv_columns::csv_columns(const csv_row& header) : extent_(header.extent()), line
       throw std::runtime_error(
           fmt::format("line {} names both column {} and column {} {}; rename one, or if that line "
                       "is not the header, say which is with --header-line",
-                      line_, earlier->second, number, key));
+                      header_.line, earlier->second, number, key));
     }
     columns_.push_back({.key = key, .is_named = !name.empty()});
   }
 }
 
+// In one column, the name may well be a value too.
+bool csv_columns::is_repeated_by(const csv_row& row) const {
+  return header_.extent() > 1 &&
+         std::ranges::equal(row.cells, header_.cells, {}, without_byte_order_mark);
+}
+
 std::string csv_columns::json_for(const csv_row& row) const {
   require_utf8(row);
-  if (row.cells.size() < extent_ || row.extent() > columns_.size()) {
+  if (row.cells.size() < header_.extent() || row.extent() > columns_.size()) {
     throw std::runtime_error(fmt::format(
         "line {} has {}, and the header on line {} has {} (see --separator and --header-line)",
-        row.line, counted(row.cells.size(), "cell"), line_, extent_));
+        row.line, counted(row.cells.size(), "cell"), header_.line, header_.extent()));
   }
   std::string members;
   for (std::size_t i = 0; i < std::min(row.cells.size(), columns_.size()); ++i) {

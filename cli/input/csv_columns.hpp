@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,11 +7,14 @@
 
 namespace millrace::cli {
 
-/// A table's header, which makes a record of each row below it. Both members throw
+/// A table's header, which makes a record of each row below it. It throws
 /// std::runtime_error, naming the line, for a row that will not do.
 class csv_columns {
  public:
   explicit csv_columns(const csv_row& header);
+
+  /// Whether the row is the header again, as where files were joined.
+  [[nodiscard]] bool is_repeated_by(const csv_row& row) const;
 
   /// A JSON object whose values are all strings.
   [[nodiscard]] std::string json_for(const csv_row& row) const;
@@ -25,8 +26,7 @@ class csv_columns {
   };
 
   std::vector<column> columns_;
-  std::size_t extent_;
-  std::uint64_t line_;
+  csv_row header_;
 };
 
 }  // namespace millrace::cli

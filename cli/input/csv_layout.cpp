@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "input/csv_header.hpp"
 #include "input/record.hpp"
 #include "input/row_parser.hpp"
 
@@ -75,90 +76,21 @@ char find_separator(std::string_view sample, std::uint64_t first_line) {
   return best.byte;
 }
 
-// Or a date, a time or an amount.
-bool is_number(std::string_view cell) {
-  return cell.find_first_of("0123456789") != std::string_view::npos &&
-         cell.find_first_not_of("0123456789+-.,:/$% ") == std::string_view::npos;
-}
-
-bool has_number(const csv_row& row) {
-  return std::ranges::any_of(row.cells, is_number);
-}
-
-// A spreadsheet pads a title with empty cells.
-bool has_several_values(const csv_row& row) {
-  return std::ranges::count_if(row.cells, std::not_fn(is_blank)) > 1;
-}
-
-bool follows_a_gap(rows sample, std::size_t index) {
-  return index > 0 && sample[index].line > sample[index - 1].last_line + 1;
-}
-
-// Words with a number beneath them.
-bool heads_numbers(rows sample, std::size_t index) {
-  return !has_number(sample[index]) && index + 1 < sample.size() && has_number(sample[index + 1]);
-}
-
-bool most_of(rows sample, auto holds) {
-  return 2 * std::ranges::count_if(sample, holds) > std::ssize(sample);
-}
-
-[[noreturn]] void refuse_two_headers(const csv_row& one, const csv_row& other) {
-  throw std::runtime_error(fmt::format(
-      "can't tell whether the header is line {} or line {}; say which with --header-line", one.line,
-      other.line));
-}
-
-// Each line is then a value, which only a gap could tell from a title.
-std::size_t header_of_one_column(rows sample) {
-  if (sample.size() > 2 && follows_a_gap(sample, 1)) {
-    refuse_two_headers(sample[0], sample[1]);
-  }
-  return 0;
-}
-
-// `first` is the first row with several values. It may yet be a title, as "Sales, March" is.
-std::size_t header_from(rows sample, std::size_t first) {
-  const auto is_wider = [&](const csv_row& row) { return row.extent() > sample[first].extent(); };
-  const rows rest = sample.subspan(first + 1);
-  const auto wider = std::ranges::find_if(rest, is_wider);
-  const std::size_t next = first + 1 + static_cast<std::size_t>(wider - rest.begin());
-  if (next + 1 < sample.size() && most_of(sample.subspan(next + 1), is_wider)) {
-    if (heads_numbers(sample, next) || (follows_a_gap(sample, next) && !has_number(*wider))) {
-      return header_from(sample, next);
-    }
-    if (!has_number(*wider)) {
-      refuse_two_headers(sample[first], *wider);
-    }
-  }
-  if (!rest.empty() && follows_a_gap(sample, first + 1) && heads_numbers(sample, first + 1) &&
-      has_several_values(rest.front())) {
-    refuse_two_headers(sample[first], rest.front());
-  }
-  return first;
-}
-
-std::size_t find_header(rows sample) {
-  const auto first =
-      static_cast<std::size_t>(std::ranges::find_if(sample, has_several_values) - sample.begin());
-  if (first == sample.size()) {
-    return header_of_one_column(sample);
-  }
-  if (first > 0) {
-    const rows rest = sample.subspan(first + 1);
-    if (most_of(rest, [](const csv_row& row) { return row.cells.size() == 1; })) {
-      return header_of_one_column(sample);
-    }
-    if (rest.empty() && !follows_a_gap(sample, first) && sample[0].cells.size() == 1) {
-      refuse_two_headers(sample[0], sample[first]);
-    }
-  }
-  return header_from(sample, first);
+// Excel reads such a first line, so some programs write one.
+std::optional<char> declared_separator(std::string_view sample) {
+  constexpr std::string_view prefix = "sep=";
+  return sample.starts_with(prefix) && sample.find('\n') == prefix.size() + 1
+             ? std::optional(sample[prefix.size()])
+             : std::nullopt;
 }
 
 }  // namespace
 
 csv_layout find_layout(std::string_view sample, std::uint64_t first_line, const csv_hints& hints) {
+  if (const std::optional<char> declared = declared_separator(sample)) {
+    return find_layout(sample.substr(sample.find('\n') + 1), first_line + 1,
+                       {hints.separator.value_or(*declared), hints.header_line});
+  }
   const char separator = hints.separator ? *hints.separator : find_separator(sample, first_line);
   const std::vector<csv_row> found = rows_before_any_fault(sample, first_line, separator);
   if (found.empty()) {
@@ -166,17 +98,11 @@ csv_layout find_layout(std::string_view sample, std::uint64_t first_line, const 
   }
   const std::size_t index = hints.header_line ? 0 : find_header(found);
   const csv_row& header = found[index];
-  // To take a record for the header would lose it.
-  if (!hints.header_line && is_number(header.cells.front())) {
-    throw std::runtime_error(fmt::format(
-        "line {} looks like a record, and no header comes before it; add a line that names the "
-        "columns, or say which does with --header-line",
-        header.line));
-  }
-  const bool has_record =
-      index + 1 < found.size() && found[index + 1].cells.size() == header.cells.size();
-  const bool is_full = has_several_values(header) && header.extent() == header.cells.size();
-  return {.separator = separator,
+  const std::size_t width = header.cells.size();
+  const bool has_record = index + 1 < found.size() && found[index + 1].cells.size() == width;
+  const bool is_full = width > 1 && std::ranges::none_of(header.cells, is_blank);
+  // With one column, whatever looked like a separator is a part of some value.
+  return {.separator = width > 1 || hints.separator ? separator : '\0',
           .header_line = header.line,
           .has_title = index > 0,
           .is_evident = has_record && (is_full || hints.header_line)};

@@ -20,10 +20,6 @@ void refuse_workbooks(std::string_view start) {
   }
 }
 
-std::string_view without_mark(std::string_view text) {
-  return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
-}
-
 }  // namespace
 
 csv_reader::csv_reader(csv_hints hints, std::size_t limit, receiver on_row)
@@ -91,7 +87,7 @@ void csv_reader::finish() {
 }
 
 csv_layout csv_reader::judge() const {
-  return find_layout(without_mark(sample_), hints_.header_line.value_or(1), hints_);
+  return find_layout(without_byte_order_mark(sample_), hints_.header_line.value_or(1), hints_);
 }
 
 void csv_reader::begin_table(const csv_layout& layout) {
@@ -104,14 +100,14 @@ void csv_reader::begin_table(const csv_layout& layout) {
                    take(row);
                  }
                })
-      .feed(without_mark(sample));
+      .feed(without_byte_order_mark(sample));
 }
 
 void csv_reader::take(const csv_row& row) {
-  if (header_) {
-    on_row_(*header_, row);
-  } else {
+  if (!header_) {
     header_.emplace(row);
+  } else if (!header_->is_repeated_by(row)) {
+    on_row_(*header_, row);
   }
 }
 

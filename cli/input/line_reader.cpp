@@ -25,21 +25,25 @@ bool alternates_with_zeros(std::string_view text) {
 
 // The mark is dropped from every line, since lists are often joined with cat.
 std::string_view trimmed(std::string_view line) {
-  if (line.starts_with(byte_order_mark)) {
-    line.remove_prefix(byte_order_mark.size());
-  }
+  line = without_byte_order_mark(line);
   return line.substr(0, line.find_last_not_of('\r') + 1);
 }
 
 }  // namespace
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 void refuse_wide_text(std::string_view start) {
   std::string_view encoding;
   if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) {
     encoding = "UTF-32";
-  } else if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ||
-             alternates_with_zeros(start.substr(0, telling_bytes))) {
+  } else if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
     encoding = "UTF-16";
+  } else if (alternates_with_zeros(start.substr(0, telling_bytes))) {
+    encoding = start.starts_with('\0') ? "UTF-16BE" : "UTF-16LE";
   } else {
     return;
   }

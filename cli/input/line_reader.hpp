@@ -15,7 +15,8 @@ enum class framing {
   whole,  ///< All of it is one message.
 };
 
-inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+/// Less that of UTF-8, if it begins with one.
+[[nodiscard]] std::string_view without_byte_order_mark(std::string_view text);
 
 /// How much of the start of an input tells its encoding.
 inline constexpr std::size_t telling_bytes = 16;

@@ -52,6 +52,7 @@ message_reader::message_reader(const input_options& options, std::size_t limit, 
 
 void message_reader::feed(std::string_view bytes) {
   if (decoder_) {
+    refuse_marked_utf8(bytes);
     decode(bytes);
   } else {
     split(bytes);
@@ -98,11 +99,22 @@ bool message_reader::read(const input_file& input, const signal_watcher& signals
     } else {
       finish();
       log_title();
+      if (options_.records == record_format::csv && count_ == 0) {
+        log::warn("the input has no record below a header");
+      }
       return true;
     }
     log_title();
   }
   return false;
+}
+
+// Most encodings would take any bytes, and make nonsense of these.
+void message_reader::refuse_marked_utf8(std::string_view bytes) {
+  if (!std::exchange(has_begun_, true) && without_byte_order_mark(bytes).size() < bytes.size() &&
+      !normalized_name(options_.encoding).starts_with("utf")) {
+    throw std::runtime_error("the input is marked as UTF-8; leave out --encoding");
+  }
 }
 
 void message_reader::decode(std::string_view bytes) {
@@ -115,7 +127,8 @@ void message_reader::split(std::string_view text) {
   std::visit([&](auto& splitter) { splitter.feed(text); }, splitter_);
 }
 
-void message_reader::refuse_encoding() const {
+void message_reader::refuse_encoding() {
+  pause();
   throw std::runtime_error(
       fmt::format("{} {} is not {} text (see --encoding)", unit_of(options_.division),
                   std::visit([](const auto& splitter) { return splitter.line(); }, splitter_),
@@ -133,7 +146,10 @@ void message_reader::make_message(std::string body, std::uint64_t line, std::uin
   try {
     read_fields(made);
   } catch (const record_error& error) {
-    throw std::runtime_error(fmt::format("line {} {}", line, error.what()));
+    const bool is_a_document = count_ == 1 && (made.body.starts_with('[') || made.body == "{");
+    throw std::runtime_error(
+        fmt::format("line {} {}{}", line, error.what(),
+                    is_a_document ? "; jq -c puts each object on a line of its own" : ""));
   }
   const input_place place{.number = count_, .line = line, .last_line = last_line};
   if (options_.model.unique.empty()) {

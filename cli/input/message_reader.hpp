@@ -62,9 +62,10 @@ class message_reader {
                           const std::stop_token& stop = {});
 
  private:
+  void refuse_marked_utf8(std::string_view bytes);
   void decode(std::string_view bytes);
   void split(std::string_view text);
-  [[noreturn]] void refuse_encoding() const;
+  [[noreturn]] void refuse_encoding();
   [[nodiscard]] bool is_wanted(std::uint64_t line);
   void make_message(std::string body, std::uint64_t line, std::uint64_t last_line);
   void read_fields(message& made) const;
@@ -77,6 +78,7 @@ class message_reader {
   std::variant<line_reader, csv_reader> splitter_;
   std::uint64_t count_ = 0;
   std::optional<std::pair<message, input_place>> only_;  // Under --unique.
+  bool has_begun_ = false;
   bool logged_title_ = false;
 };
 

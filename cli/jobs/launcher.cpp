@@ -180,7 +180,9 @@ std::string find_program(const std::string& name) {
       }
     }
   }
-  throw std::runtime_error(fmt::format("can't run {}: {}", name, obstacle));
+  throw std::runtime_error(fmt::format(
+      "can't run {}: {}{}", name, obstacle,
+      name.find(' ') != std::string::npos ? "; no shell splits the command into words" : ""));
 }
 
 }  // namespace millrace::cli

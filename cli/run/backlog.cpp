@@ -21,9 +21,10 @@ bool backlog::await_room(const std::stop_token& stop) {
   return !stop.stop_requested();
 }
 
-backlog::entry backlog::at(job_number number) const {
+std::optional<backlog::entry> backlog::find(job_number number) const {
   const std::scoped_lock lock(mutex_);
-  return jobs_.at(number);
+  const auto found = jobs_.find(number);
+  return found != jobs_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 void backlog::remove(job_number number) {

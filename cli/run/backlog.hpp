@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <unordered_map>
 
@@ -40,7 +41,8 @@ class backlog {
   /// Waits until there is room for a good many more. False after a stop.
   [[nodiscard]] bool await_room(const std::stop_token& stop);
 
-  [[nodiscard]] entry at(job_number number) const;
+  /// Empty once it has been removed.
+  [[nodiscard]] std::optional<entry> find(job_number number) const;
   void remove(job_number number);
   [[nodiscard]] std::size_t size() const;
 

@@ -28,6 +28,12 @@ class staged_stop {
 
   [[nodiscard]] bool has_begun() const { return graceful_.stop_requested(); }
 
+  /// Whether the second stage has come, or the grace period has passed.
+  [[nodiscard]] bool is_out_of_time() const {
+    return immediate_.stop_requested() ||
+           (has_begun() && std::chrono::steady_clock::now() >= grace_ends());
+  }
+
   // These two require that it has begun.
   [[nodiscard]] int signal() const { return signal_; }
   [[nodiscard]] std::chrono::steady_clock::time_point grace_ends() const { return grace_ends_; }

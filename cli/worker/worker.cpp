@@ -12,6 +12,7 @@
 #include "handlers/persistent_executor.hpp"
 #include "io/log.hpp"
 #include "jobs/process_executor.hpp"
+#include "jobs/template_hints.hpp"
 #include "password.hpp"
 #include "worker/job_handler.hpp"
 #include "worker/metrics.hpp"
@@ -42,7 +43,11 @@ worker::worker(const work_request& request, const queue_access& access,
       command_(request.command, delimited_password_in(access.address), request.templates),
       log_(log_at(request.job_log)),
       launcher_(request.threads, arguments),
-      stop_(request.consuming.grace) {}
+      stop_(request.consuming.grace) {
+  if (!request.persistent) {
+    warn_of_false_templates(request.command, request.templates);
+  }
+}
 
 int worker::run(const std::function<int()>& body, const std::function<bool()>& close) {
   log::add_timestamps();
@@ -113,7 +118,7 @@ consumer_stats worker::consume(queue& source, detail::queue_counter& counter,
 std::unique_ptr<job_executor> worker::make_executor() {
   if (request_.persistent) {
     return std::make_unique<persistent_executor>(command_, launcher_, console_, request_.jobs,
-                                                 request_.rate, stop_.graceful());
+                                                 request_.rate, stop_);
   }
   return std::make_unique<process_executor>(command_, launcher_, console_, request_.jobs);
 }

@@ -11,10 +11,11 @@ build_packages=(
   librabbitmq-dev
 )
 test_packages=(
-  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3 groff-base python3 nodejs zsh fish
+  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3 groff-base
+  python3 nodejs parallel zsh fish
 )
 bench_packages=(
-  libasio-dev libtbb-dev libconcurrentqueue-dev parallel
+  libasio-dev libtbb-dev libconcurrentqueue-dev parallel python3
 )
 broker_packages=(
   activemq libxstream-java libjettison-java default-jdk-headless
@@ -23,6 +24,7 @@ broker_packages=(
 plot_packages=(gnuplot-nox fonts-dejavu-core)
 clang_packages=(clang-22 libclang-rt-22-dev libc++-22-dev libc++abi-22-dev)
 format_packages=(git clang-format-22 shellcheck)
+script_packages=(git pyflakes3 mypy nodejs)
 tidy_packages=(clang-22 clang-tidy-22 clang-tools-22 jq)
 
 # Installs those of the named packages that are missing. Without apt, lists them and carries on.

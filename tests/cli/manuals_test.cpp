@@ -1,4 +1,4 @@
-// The man page is made from the parser's table, and docs/command.md is checked against it.
+// The man page is made from the parser's table, and the manual is checked against it.
 
 #include <map>
 #include <set>
@@ -23,13 +23,14 @@ class manuals : public shell {
     const cli::syntax whole = cli::millrace_syntax(defaults_);
     options = whole.common_options;
     collect_options(whole.root, options);
-    std::erase_if(options, [](const cli::option& each) { return each.is_positional(); });
+    std::erase_if(options,
+                  [](const cli::option& each) { return each.is_positional() || each.is_borrowed; });
   }
 
-  /// From the rows of docs/command.md that start with an option: its long name, and the next cell.
+  /// From the rows of the manual that start with an option: its long name, and the next cell.
   static std::map<std::string, std::string> documented_options() {
     std::map<std::string, std::string> found;
-    for (const std::string& row : lines_of(contents_of(source_path("docs/command.md")))) {
+    for (const std::string& row : lines_of(manual_of_the_command())) {
       if (row.starts_with("| `-")) {
         const std::size_t name = row.find("--");
         const std::size_t cell = row.find(" |", name) + 2;

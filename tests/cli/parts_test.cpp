@@ -73,6 +73,15 @@ TEST(progress_meter, tells_the_time_left_from_the_recent_rate) {
   EXPECT_EQ(line, "10100 done, 4 running, 246 waiting, 1 failed, 2.0/s, 2m05s left");
 }
 
+TEST(progress_meter, gives_the_total_of_a_batch_once_it_is_known) {
+  const std::chrono::steady_clock::time_point start;
+  const consumer_stats stats{.running = 2, .held = 3, .done = 9, .dead = 1};
+  EXPECT_EQ(cli::progress_meter(start).batch_line(stats, 30, start + 5s),
+            "9 of 30 done, 2 running, 18 waiting, 1 failed, 2.0/s, 10s left");
+  EXPECT_EQ(cli::progress_meter(start).batch_line(stats, std::nullopt, start + 5s),
+            "9 done, 2 running, ? waiting, 1 failed, 2.0/s");
+}
+
 TEST(progress_meter, guesses_nothing_when_the_queue_cannot_count) {
   const std::chrono::steady_clock::time_point start;
   EXPECT_EQ(cli::progress_meter(start).line({.done = 1}, std::nullopt, start + 5s),

@@ -47,6 +47,12 @@ inline std::vector<std::string> lines_of(const std::string& text) {
   return lines;
 }
 
+/// The pages that list its options.
+inline std::string manual_of_the_command() {
+  return contents_of(source_path("docs/command.md")) + contents_of(source_path("docs/run.md")) +
+         contents_of(source_path("docs/records.md"));
+}
+
 /// Runs the real command as a user would: from bash, in an empty folder, where the queue is `q`.
 ///
 /// In scripts and in jobs' own bash scripts, `await FILE` waits for a file to exist.

@@ -8,8 +8,8 @@ using usage = shell;
 
 TEST_F(usage, version_and_help_go_to_standard_output) {
   EXPECT_EQ(run("millrace --version").out, "millrace " MILLRACE_VERSION "\n");
-  for (const char* subcommand : {"", "push", "work", "status", "dead", "list", "show", "cancel",
-                                 "promote", "limit", "pause", "resume"}) {
+  for (const char* subcommand : {"", "run", "completion", "push", "work", "status", "dead", "list",
+                                 "show", "cancel", "promote", "limit", "pause", "resume"}) {
     const shell_result result = run("millrace "s + subcommand + " --help");
     EXPECT_EQ(result.status, 0);
     EXPECT_THAT(result.out, HasSubstr("Examples:\n")) << subcommand;
@@ -18,14 +18,14 @@ TEST_F(usage, version_and_help_go_to_standard_output) {
 
 TEST_F(usage, every_option_is_in_the_man_page_and_the_docs) {
   const std::vector<std::string> options =
-      lines_of(run("for use in push work status 'dead list' list limit; do "
+      lines_of(run("for use in run push work status 'dead list' list limit; do "
                    "millrace $use --help; done | "
                    "grep -oE -- '--[a-z][a-z-]+' | sort -u")
                    .out);
   ASSERT_GE(options.size(), 20U);
   std::string manual = contents_of(build_path("cli/millrace.1"));
   std::erase(manual, '\\');
-  const std::string docs = contents_of(source_path("docs/command.md"));
+  const std::string docs = manual_of_the_command();
   for (const std::string& option : options) {
     EXPECT_NE(manual.find(option), std::string::npos) << option;
     EXPECT_NE(docs.find(option), std::string::npos) << option;
