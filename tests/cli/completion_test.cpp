@@ -29,9 +29,9 @@ comppostfuncs=(ended); ended() { touch .ended }
 touch .ready
 end
           rm -f .offers .ready .ended
-          zsh -f -c 'zmodload zsh/zpty; zpty typing zsh -f -i; zpty -w typing "source .setup"
+          tab=$'\t' zsh -f -c 'zmodload zsh/zpty; zpty -b typing zsh -f -i; zpty -w typing "source .setup"
             await() { repeat 3000 { [[ -e $1 ]] && return; zpty -rt typing >/dev/null; sleep 0.01 } }
-            await .ready; zpty -wn typing "$line"$(printf "\t"); await .ended; zpty -d typing'
+            await .ready; zpty -wn typing "$line$tab"; await .ended; zpty -d typing'
           sort -u .offers | grep .)"}};
     return lines_of(
         run("touch list.txt; export HOME=$PWD line='" + line + "'\n" + asking.at(GetParam())).out);
