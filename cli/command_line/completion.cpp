@@ -42,16 +42,23 @@ std::string quoted(std::string_view text) {
   return word + "'";
 }
 
-std::string bash_case(const context& at) {
-  std::string names;
-  std::string values;
+// The words other than options and files that may come next, with spaces between.
+std::string operands_of(const context& at) {
   std::string operands;
   for (const command& each : at.shown.subcommands) {
     operands += each.name + " ";
   }
   for (const option& each : at.options) {
+    operands += each.is_positional() ? each.choices : "";
+  }
+  return operands;
+}
+
+std::string bash_case(const context& at) {
+  std::string names;
+  std::string values;
+  for (const option& each : at.options) {
     if (each.is_positional()) {
-      operands += each.choices;
       continue;
     }
     names += each.name + " ";
@@ -60,7 +67,7 @@ std::string bash_case(const context& at) {
     }
   }
   return fmt::format("      {}) names={} operands={} values=({}) ;;\n", quoted(at.path),
-                     quoted(names), quoted(operands), values);
+                     quoted(names), quoted(operands_of(at)), values);
 }
 
 // A value of "/" stands for any file.
@@ -113,13 +120,8 @@ complete -F _millrace millrace
 
 std::string zsh_case(const context& at) {
   std::string specs;
-  std::string operands;
-  for (const command& each : at.shown.subcommands) {
-    operands += each.name + " ";
-  }
   for (const option& each : at.options) {
     if (each.is_positional()) {
-      operands += each.choices;
       continue;
     }
     const std::string action = takes_a_file(each)     ? "_files"
@@ -129,7 +131,8 @@ std::string zsh_case(const context& at) {
                                       each.value.empty() ? "" : "=", each.summary,
                                       each.value.empty() ? "" : ":value:" + action));
   }
-  return fmt::format("      {}) operands=({}) specs=({}) ;;\n", quoted(at.path), operands, specs);
+  return fmt::format("      {}) operands=({}) specs=({}) ;;\n", quoted(at.path), operands_of(at),
+                     specs);
 }
 
 std::string zsh_script(const std::vector<context>& contexts) {

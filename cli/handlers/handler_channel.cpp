@@ -1,5 +1,6 @@
 #include "handlers/handler_channel.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -41,13 +42,14 @@ std::size_t handler_channel::unread() const {
   return unsent_.size() + static_cast<std::size_t>(in_the_pipe);
 }
 
-// With no writer left, reading does not wait.
+// With no writer left, reading does not wait, even if the handler gets there first.
 std::size_t handler_channel::close() {
   requests_.write = {};
   std::size_t taken_back = std::exchange(unsent_, {}).size();
   std::array<char, piece_size> buffer;
-  for (ssize_t count = 0; (count = ::read(far_input(), buffer.data(), buffer.size())) > 0;) {
-    taken_back += static_cast<std::size_t>(count);
+  while ((events_of(far_input(), POLLIN) & POLLIN) != 0) {
+    const ssize_t count = ::read(far_input(), buffer.data(), buffer.size());
+    taken_back += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
   }
   return taken_back;
 }

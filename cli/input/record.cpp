@@ -94,7 +94,9 @@ std::string list_of_names(const std::vector<record::field>& fields) {
 std::string normalized_name(std::string_view name) {
   std::u32string letters = utf8::utf8to32(utf8::replace_invalid(name));
   const auto is_space = [](char32_t letter) { return ::uc_is_property_white_space(letter); };
-  letters.erase(std::find_if_not(letters.rbegin(), letters.rend(), is_space).base(), letters.end());
+  while (!letters.empty() && is_space(letters.back())) {
+    letters.pop_back();
+  }
   letters.erase(letters.begin(), std::ranges::find_if_not(letters, is_space));
   const std::string trimmed = utf8::utf32to8(letters);
 

@@ -20,8 +20,11 @@ constexpr std::size_t growth_of_a_cell = std::size_t{64} << 10U;
 }  // namespace
 
 std::size_t csv_row::extent() const {
-  return static_cast<std::size_t>(cells.rend() -
-                                  std::find_if_not(cells.rbegin(), cells.rend(), is_blank));
+  std::size_t count = cells.size();
+  while (count > 0 && is_blank(cells[count - 1])) {
+    --count;
+  }
+  return count;
 }
 
 void row_parser::closer::operator()(::csv_parser* parser) const {

@@ -36,7 +36,7 @@ sqlite::file_label label_of(const std::string& path) {
 }
 
 // Before SQLite sees it, since opening another database would write that one's log back into it.
-const std::string& empty_or_ours(const std::string& path) {
+std::filesystem::path empty_or_ours(const std::string& path) {
   std::error_code ignored;
   const std::filesystem::file_status kind = std::filesystem::status(path, ignored);
   if (!std::filesystem::exists(kind)) {

@@ -6,9 +6,7 @@
 #include <millrace/consumer.hpp>
 
 namespace millrace::cli {
-namespace {
 
-// After a stop the consumer gives the message back, whatever is said here.
 void throw_unless_done(const job_report& report) {
   switch (report.result) {
     case job_result::done:
@@ -22,9 +20,7 @@ void throw_unless_done(const job_report& report) {
   }
 }
 
-}  // namespace
-
-void job_handler::handle(const message& job, const std::stop_token& stop) {
+job_report job_handler::attempt(const message& job, const std::stop_token& stop) {
   const auto started = std::chrono::system_clock::now();
   const auto start = std::chrono::steady_clock::now();
   job_report report = starts_.execute(executor_, job, stop);
@@ -38,7 +34,7 @@ void job_handler::handle(const message& job, const std::stop_token& stop) {
   } catch (const std::exception& error) {
     throw worker_broken(error.what());
   }
-  throw_unless_done(report);
+  return report;
 }
 
 void job_handler::write_output(const message& job, job_report& report,

@@ -14,8 +14,10 @@
 
 namespace millrace::cli {
 
-/// A consumer's handler: it makes an attempt, writes its output and records it, in that order, and
-/// then returns or throws as the job ended.
+/// Tells a consumer how a job ended. After a stop it gives the message back, whatever is said.
+void throw_unless_done(const job_report& report);
+
+/// Makes an attempt, writes its output and records it, in that order.
 ///
 /// Thread safety: as the executor. What it is given must outlive it.
 class job_handler {
@@ -24,7 +26,8 @@ class job_handler {
               std::optional<job_log>& log, const worker_hooks& hooks)
       : executor_(executor), starts_(program), console_(console), log_(log), hooks_(hooks) {}
 
-  void handle(const message& job, const std::stop_token& stop);
+  /// Throws worker_broken if the fault is not the job's.
+  [[nodiscard]] job_report attempt(const message& job, const std::stop_token& stop);
 
  private:
   void write_output(const message& job, job_report& report, const std::stop_token& stop);

@@ -80,11 +80,12 @@ consumer_stats worker::consume(queue& source, detail::queue_counter& counter,
                                     .outside_cpu_time = [&] { return executor->cpu_time(); }});
   const auto handle = [&](const message& job, const std::stop_token& stop) {
     const auto start = clock::now();
-    handler.handle(job, stop);
+    const job_report report = handler.attempt(job, stop);
     if (const auto now = clock::now(); !request_.queue_capacity) {
       prefetch.record(now - start, now,
                       [&](std::size_t messages) { pool.resize({.queue_capacity = messages}); });
     }
+    throw_unless_done(report);
   };
   consumer jobs(pool, source, handle, with_failure_hook(request_.consuming, hooks));
   const std::stop_callback on_request(hooks.stop, [&] { jobs.stop(); });

@@ -47,11 +47,10 @@ TEST_F(grouping, a_job_fails_if_its_output_cannot_be_held) {
 
 TEST_F(grouping, a_reader_that_never_reads_cannot_prevent_a_stop) {
   write_job("seq 100000; echo >>ended");
-  for (const std::string order : {"", "-k"}) {
-    run("rm -f ended");
-    process runner = start("mkfifo out" + order + "; exec millrace run --grace 100ms " + order +
-                               " -- ./job 1<>out" + order,
-                           "a\nb\nc\n");
+  for (const char* order : {"", "-k"}) {
+    run("rm -f ended out; mkfifo out");
+    process runner =
+        start("exec millrace run --grace 100ms "s + order + " -- ./job 1<>out", "a\nb\nc\n");
     ASSERT_TRUE(gets_lines("ended", 1));
     runner.signal(SIGTERM);
     EXPECT_EQ(runner.wait(), 143);
