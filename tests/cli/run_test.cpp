@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "command_line/subcommands.hpp"
 #include "run/backlog.hpp"
 #include "shell.hpp"
 
@@ -80,6 +81,19 @@ TEST_F(running, takes_the_options_of_push_and_work) {
                 .out,
             "1 1 k MILLRACE_HEADER_KIND\n1 2 k MILLRACE_HEADER_KIND\n"
             "2 1 k MILLRACE_HEADER_KIND\n2 2 k MILLRACE_HEADER_KIND\n");
+}
+
+TEST(run_options, a_delay_is_one_time_for_all_jobs_however_late_they_are_read) {
+  cli::invocation asked;
+  const cli::command run = cli::run_command(asked);
+  std::ranges::find(run.options, "--delay", &cli::option::name)->set({"--delay", "1h"});
+  run.program->emplace_back("true");
+  const auto before = std::chrono::system_clock::now();
+  run.finish();
+  const message& model = asked.running.input.model;
+  EXPECT_EQ(model.delay, interval());
+  EXPECT_GE(model.at, before + std::chrono::hours(1));
+  EXPECT_LE(model.at, std::chrono::system_clock::now() + std::chrono::hours(1));
 }
 
 TEST_F(running, exits_with_the_signal_that_stopped_it_while_it_waited_for_input) {
