@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "input/record.hpp"
+
 namespace millrace::cli {
 namespace {
 
@@ -101,7 +103,7 @@ void line_reader::split(std::string_view bytes, char delimiter) {
 void line_reader::pass_on(std::string_view body) {
   if (division_ == framing::lines) {
     body = trimmed(body);
-    if (body.find_first_not_of(" \t\r") == std::string_view::npos) {
+    if (is_blank(body)) {
       return;
     }
   }

@@ -48,10 +48,6 @@ class message_reader {
 
   void feed(std::string_view bytes);
 
-  /// Whether it holds whole messages that it might pass on if it were told of a pause.
-  [[nodiscard]] bool is_looking_ahead() const;
-  void pause();
-
   /// Marks the end of the input.
   void finish();
 
@@ -62,6 +58,10 @@ class message_reader {
                           const std::stop_token& stop = {});
 
  private:
+  // Whether it holds whole messages that it might pass on if it were told of a pause.
+  [[nodiscard]] bool is_looking_ahead() const;
+  void pause();
+
   void refuse_marked_utf8(std::string_view bytes);
   void decode(std::string_view bytes);
   void split(std::string_view text);

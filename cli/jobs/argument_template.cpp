@@ -89,21 +89,21 @@ class message_values {
       case value::seq:
         return job_.id;
       case value::field:
-        return checked(field(text), "the field " + in_quotes(text));
+        return checked(field(text), &text);
       case value::body:
-        return checked(job_.body, "the body");
+        return checked(job_.body);
       default:
-        return checked(path_part(kind, job_.body), "the body");
+        return checked(path_part(kind, job_.body));
     }
   }
 
  private:
-  static std::string_view checked(std::string_view bytes, std::string_view subject) {
+  static std::string_view checked(std::string_view bytes, const std::string* field_name = nullptr) {
     if (bytes.find('\0') != std::string_view::npos) {
       throw give_up(
           fmt::format("{} has a NUL byte, which an argument can't hold; "
                       "leave out {{}} and read it from standard input",
-                      subject));
+                      field_name != nullptr ? "the field " + in_quotes(*field_name) : "the body"));
     }
     return bytes;
   }

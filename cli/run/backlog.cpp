@@ -15,10 +15,9 @@ bool backlog::add(job_number number, const entry& job) {
   return is_below(1);
 }
 
-bool backlog::await_room(const std::stop_token& stop) {
+void backlog::await_room(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   shrunk_.wait(lock, stop, [this] { return is_below(share_to_resume_at); });
-  return !stop.stop_requested();
 }
 
 std::optional<backlog::entry> backlog::find(job_number number) const {

@@ -38,8 +38,8 @@ class backlog {
   /// False if it is now full.
   [[nodiscard]] bool add(job_number number, const entry& job);
 
-  /// Waits until there is room for a good many more. False after a stop.
-  [[nodiscard]] bool await_room(const std::stop_token& stop);
+  /// Waits until there is room for a good many more, or for a stop.
+  void await_room(const std::stop_token& stop);
 
   /// Empty once it has been removed.
   [[nodiscard]] std::optional<entry> find(job_number number) const;

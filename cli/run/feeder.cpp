@@ -80,7 +80,7 @@ void feeder::take(message&& next, input_place place, const std::stop_token& stop
     flush();
   }
   if (!has_room) {
-    static_cast<void>(with_.unfinished.await_room(stop));
+    with_.unfinished.await_room(stop);
   }
 }
 
