@@ -2,6 +2,7 @@
 
 #include <millrace/detail/queue_counter.hpp>
 
+#include "feeding.hpp"
 #include "input/line_reader.hpp"
 #include "jobs/job_command.hpp"
 #include "json.hpp"
@@ -22,14 +23,7 @@ std::vector<std::string> read_in_pieces(std::string_view input, cli::framing div
   cli::line_reader reader(division, 5, [&](std::string_view body, std::uint64_t line) {
     events.push_back(std::to_string(line) + ':' + std::string(body));
   });
-  try {
-    for (std::size_t at = 0; at < input.size(); at += piece) {
-      reader.feed(input.substr(at, piece));
-    }
-    reader.finish();
-  } catch (const std::runtime_error& error) {
-    events.emplace_back(error.what());
-  }
+  feed_in_pieces(reader, input, piece, events);
   return events;
 }
 

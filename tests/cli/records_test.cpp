@@ -1,5 +1,6 @@
 #include <random>
 
+#include "feeding.hpp"
 #include "input/message_reader.hpp"
 #include "shell.hpp"
 
@@ -13,16 +14,9 @@ std::vector<std::string> records_in(std::string_view input, cli::input_options o
     options.records = cli::record_format::csv;
   }
   std::vector<std::string> events;
-  try {
-    cli::message_reader reader(
-        options, 1000, [&](const message& made, cli::input_place) { events.push_back(made.body); });
-    for (std::size_t at = 0; at < input.size(); at += piece) {
-      reader.feed(input.substr(at, piece));
-    }
-    reader.finish();
-  } catch (const std::runtime_error& error) {
-    events.emplace_back(error.what());
-  }
+  cli::message_reader reader(
+      options, 1000, [&](const message& made, cli::input_place) { events.push_back(made.body); });
+  feed_in_pieces(reader, input, piece, events);
   return events;
 }
 
