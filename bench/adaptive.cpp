@@ -1,152 +1,142 @@
-// Adaptive threads against fixed sizes, on a downstream that serves 4, then 24, then 8 calls at a
-// time and slows down when pushed past that.
+// Adaptive threads against the best fixed size, with real threads, on the simulator's workloads.
 //
-//     bench_adaptive [SECONDS_A_PHASE]
+//     bench_adaptive [LOADS_A_FAMILY]
 //
-// The tasks sleep, so all the pools run at once, each with a downstream of its own. A phase counts
-// from its first moment, the search included. The fixed pools are told of each change.
+// The tasks sleep, so several loads run at once, each with a service of its own and a fixed pool
+// beside it. The simulator says which size that pool has.
 
 #include <algorithm>
-#include <array>
 #include <chrono>
-#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <deque>
+#include <exception>
+#include <future>
 #include <iostream>
 #include <optional>
-#include <string>
+#include <stop_token>
 #include <thread>
-#include <utility>
+#include <vector>
 
 #include <millrace/adaptive_threads.hpp>
 
-#include "adaptive/downstream.hpp"
+#include "simulator/downstream.hpp"
+#include "simulator/scoring.hpp"
+#include "simulator/workloads.hpp"
 #include "support/figures.hpp"
 
 namespace millrace::bench {
 namespace {
 
+using namespace std::chrono_literals;
 using test::downstream;
+using test::workload;
 
-constexpr std::array<std::size_t, 3> capacities = {4, 24, 8};
-constexpr std::array shares_of_capacity = {0.75, 1.0, 1.25};  // The fixed sizes.
-constexpr std::uint64_t adaptive_runs = 5;
+constexpr std::uint64_t first_seed = 1000;
+constexpr double task_seconds = 0.02;
+constexpr auto settling = 8s;
+constexpr auto measuring = 24s;
 
-// A pool that never runs out of calls to make: fixed at a share of the capacity, or else adaptive.
-class contender {
+// A pool that never runs out of calls to make.
+class caller {
  public:
-  contender(downstream::habits way, std::optional<double> share)
-      : share_(share), database_(capacities[0], way) {
-    if (!share) {
+  caller(downstream& service, std::optional<std::size_t> fixed_size)
+      : pool_({.core_threads = 1,
+               .max_threads = fixed_size.value_or(workload::most_threads),
+               .queue_capacity = 64,
+               .hooks = {.on_error = [](const std::exception_ptr&) {}}}) {
+    if (!fixed_size) {
       sizer_.emplace(pool_);
     }
-  }
-
-  void begin_phase(std::size_t capacity) {
-    database_.set_capacity(capacity);
-    if (share_) {
-      pool_.resize({.max_threads = std::lround(*share_ * static_cast<double>(capacity))});
-    }
-    start_ = latest_ = pool_.stats();
-    thread_seconds_ = 0;
-  }
-
-  void feed_and_sample() {
-    while (pool_.try_post([this] { database_.call(); }) == admission::accepted) {
-    }
-    const pool_stats before = std::exchange(latest_, pool_.stats());
-    thread_seconds_ += static_cast<double>(latest_.max_threads) * seconds_after(before);
-  }
-
-  double throughput() const {
-    return static_cast<double>(latest_.completed - start_.completed) / seconds_after(start_);
-  }
-  double mean_threads() const { return thread_seconds_ / seconds_after(start_); }
-
-  ~contender() { pool_.shutdown_now(); }
-
- private:
-  double seconds_after(const pool_stats& then) const {
-    return std::chrono::duration<double>(latest_.uptime - then.uptime).count();
-  }
-
-  std::optional<double> share_;
-  downstream database_;
-  thread_pool pool_{{.core_threads = 1, .max_threads = 64}};
-  std::optional<adaptive_threads> sizer_;
-  pool_stats start_;
-  pool_stats latest_;
-  double thread_seconds_ = 0;
-};
-
-class workload {
- public:
-  workload(std::string name, downstream::habits way) : name_(std::move(name)) {
-    for (const double share : shares_of_capacity) {
-      fixed_.emplace_back(way, share);
-    }
-    for (way.seed = 1; way.seed <= adaptive_runs; ++way.seed) {
-      adaptive_.emplace_back(way, std::nullopt);
-    }
-  }
-
-  void for_each_contender(auto action) {
-    std::ranges::for_each(fixed_, action);
-    std::ranges::for_each(adaptive_, action);
-  }
-
-  void report(std::size_t capacity) const {
-    const contender& best = *std::ranges::max_element(fixed_, {}, &contender::throughput);
-    figures throughput;
-    figures threads;
-    for (const contender& each : adaptive_) {
-      throughput.add(100 * each.throughput() / best.throughput());
-      threads.add(each.mean_threads() / best.mean_threads());
-    }
-    std::cout << "| " << capacity << " | " << name_ << " | " << std::lround(best.mean_threads())
-              << " | " << rounded(best.throughput()) << " | " << throughput.text() << " | "
-              << threads.text() << " |\n"
-              << std::flush;
-  }
-
- private:
-  std::string name_;
-  std::deque<contender> fixed_;
-  std::deque<contender> adaptive_;
-};
-
-void run(double phase_seconds) {
-  workload workloads[] = {{"steady", {.mean_seconds = 0.02}},
-                          {"varied", {.mean_seconds = 0.02, .variation = 1.5}}};
-  std::cout << "| Downstream serves | Task times | Best fixed size | Its tasks/s "
-               "| Adaptive: % of its throughput | Adaptive: times its threads |\n"
-               "|---|---|---|---|---|---|\n";
-  for (const std::size_t capacity : capacities) {
-    for (workload& each : workloads) {
-      each.for_each_contender([&](contender& pool) { pool.begin_phase(capacity); });
-    }
-    for (const auto start = std::chrono::steady_clock::now();
-         seconds_since(start) < phase_seconds;) {
-      for (workload& each : workloads) {
-        each.for_each_contender([](contender& pool) { pool.feed_and_sample(); });
+    producer_ = std::jthread([this, &service](const std::stop_token& stop) {
+      while (pool_.try_post([&] { service.call(); }, stop) == admission::accepted) {
       }
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    });
+  }
+
+  ~caller() { pool_.shutdown_now(); }
+
+  pool_stats stats() const { return pool_.stats(); }
+
+ private:
+  thread_pool pool_;
+  std::optional<adaptive_threads> sizer_;
+  std::jthread producer_;
+};
+
+struct result {
+  double successes = 0;
+  double threads = 0;
+};
+
+result run(const workload& load, std::optional<std::size_t> fixed_size) {
+  downstream service(load.capacity, load.way);
+  std::deque<caller> callers;
+  for (std::size_t pool = 0; pool < (fixed_size ? 1 : load.pools); ++pool) {
+    callers.emplace_back(service, fixed_size);
+  }
+  std::this_thread::sleep_for(settling);
+  service.change([&](test::service& model) { test::change(load, model); });
+  std::this_thread::sleep_for(settling);
+
+  const auto successes = [&] {
+    double sum = 0;
+    for (const caller& each : callers) {
+      const pool_stats now = each.stats();
+      sum += static_cast<double>(now.completed - now.failed);
     }
-    for (const workload& each : workloads) {
-      each.report(capacity);
+    return sum;
+  };
+  constexpr int samples = 480;
+  result seen{.successes = -successes()};
+  const auto start = std::chrono::steady_clock::now();
+  for (int sample = 1; sample <= samples; ++sample) {
+    std::this_thread::sleep_until(start +
+                                  (sample * std::chrono::milliseconds(measuring) / samples));
+    for (const caller& each : callers) {
+      seen.threads += static_cast<double>(each.stats().max_threads) / samples;
     }
   }
+  seen.successes += successes();
+  return seen;
+}
+
+void report(const test::family& kind, std::uint64_t loads) {
+  std::vector<std::future<result>> adaptive;
+  std::vector<std::future<result>> fixed;
+  for (std::uint64_t seed = first_seed; seed < first_seed + loads; ++seed) {
+    workload load = kind.generate(seed);
+    load.later_seconds *= task_seconds / load.way.mean_seconds;
+    load.way.mean_seconds = task_seconds;
+    adaptive.push_back(std::async(std::launch::async, run, load, std::nullopt));
+    fixed.push_back(std::async(std::launch::async, run, load, best_fixed_size(load).threads));
+  }
+  figures successes;
+  figures threads;
+  for (std::size_t index = 0; index < loads; ++index) {
+    const result found = adaptive[index].get();
+    const result best = fixed[index].get();
+    successes.add(100 * found.successes / best.successes);
+    threads.add(found.threads / best.threads);
+  }
+  std::cout << "| " << kind.name << " | " << successes.text() << " | " << threads.text() << " |\n"
+            << std::flush;
 }
 
 }  // namespace
 }  // namespace millrace::bench
 
 int main(int argc, char** argv) {
-  const double phase_seconds = argc > 1 ? std::strtod(argv[1], nullptr) : 30;
-  if (argc > 2 || !(phase_seconds >= 1)) {
-    std::cerr << "usage: bench_adaptive [SECONDS_A_PHASE], at least 1\n";
+  const long loads = argc > 1 ? std::strtol(argv[1], nullptr, 10) : 5;
+  if (argc > 2 || loads < 1) {
+    std::cerr << "usage: bench_adaptive [LOADS_A_FAMILY]\n";
     return 2;
   }
-  millrace::bench::run(phase_seconds);
+  std::cout << "| The service | Successes, % | Threads |\n|---|---|---|\n";
+  for (const millrace::test::family& kind : millrace::test::families()) {
+    // A plain pool has no retry_after.
+    if (kind.generate(1).way.when_full != millrace::test::service::overload::says_busy) {
+      millrace::bench::report(kind, static_cast<std::uint64_t>(loads));
+    }
+  }
 }

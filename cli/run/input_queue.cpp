@@ -47,6 +47,7 @@ class input_queue::loans final : public subscription {
   bool drained() override { return owner_.has_ended_ && inner_->drained(); }
   void close() override { inner_->close(); }
   [[nodiscard]] bool can_defer() const override { return inner_->can_defer(); }
+  shortage why_short() override { return inner_->why_short(); }
 
  private:
   input_queue& owner_;

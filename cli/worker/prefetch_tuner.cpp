@@ -18,7 +18,7 @@ std::optional<std::size_t> prefetch_tuner::update(clock::duration length, clock:
                              clock::duration(1));
   // A power of two, so that it seldom changes: a broker's window is costly to.
   const std::size_t each = std::bit_floor(static_cast<std::size_t>(work_to_hold / mean));
-  const std::size_t wanted = std::min(threads_ * each, most_messages);
+  const std::size_t wanted = std::min(threads_() * each, most_messages);
   return std::exchange(messages_, wanted) != wanted ? std::optional(wanted) : std::nullopt;
 }
 

@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 namespace millrace::cli {
 
@@ -20,7 +22,8 @@ class prefetch_tuner {
   static constexpr std::size_t most_messages = 512;
   static constexpr std::size_t most_bytes = std::size_t{16} << 20U;
 
-  explicit prefetch_tuner(std::size_t threads) : threads_(threads) {}
+  /// `threads` gives their number, which may change.
+  explicit prefetch_tuner(std::function<std::size_t()> threads) : threads_(std::move(threads)) {}
 
   /// Takes note of a job that has ended, and calls `resize` with the number if that has changed.
   void record(clock::duration length, clock::time_point now, const auto& resize) {
@@ -33,7 +36,7 @@ class prefetch_tuner {
  private:
   [[nodiscard]] std::optional<std::size_t> update(clock::duration length, clock::time_point now);
 
-  const std::size_t threads_;
+  const std::function<std::size_t()> threads_;
   std::mutex mutex_;  // Guards the rest.
   std::size_t messages_ = 0;
   std::size_t jobs_in_sample_ = 0;

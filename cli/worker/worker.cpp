@@ -1,5 +1,6 @@
 #include "worker/worker.hpp"
 
+#include <bit>
 #include <chrono>
 #include <cstdlib>
 #include <exception>
@@ -70,8 +71,12 @@ consumer_stats worker::consume(queue& source, detail::queue_counter& counter,
                                const worker_hooks& hooks) {
   const std::unique_ptr<job_executor> executor = make_executor();
   job_handler handler(*executor, command_.program(), console_, log_, hooks);
-  prefetch_tuner prefetch(request_.threads);
   thread_pool pool(options_for_pool());
+  prefetch_tuner prefetch([&] {
+    // A power of two, since an adaptive pool's size changes often, and a broker's window should
+    // not.
+    return request_.adaptive ? std::bit_ceil(pool.stats().max_threads) : request_.threads;
+  });
   std::optional<adaptive_threads> adaptive;
   if (request_.adaptive) {
     adaptive.emplace(pool);

@@ -11,16 +11,17 @@
 
 namespace millrace {
 
-/// What keeps a pool from finishing more tasks a second.
+/// What keeps a pool from finishing more tasks a second with success.
 enum class bottleneck {
   unknown,     ///< The evidence can't tell.
   producer,    ///< The pool could do more than it is given.
   cpu,         ///< No CPU is left for more threads to use.
   threads,     ///< More threads would help.
-  downstream,  ///< Tasks queue for something outside the pool, so more threads would only wait.
+  downstream,  ///< Something outside the pool is full, so more threads would only wait or fail.
   key,         ///< Tasks wait for others of their key, or for one of its places.
-  rate,        ///< Tasks start as fast as the pool's rate, or their key's, allows.
-  time,        ///< The pool's tasks are not due yet.
+  rate,        ///< Tasks start as fast as the rate of the pool, their key or their queue allows.
+  time,        ///< The pool's tasks, or its queue's messages, are not due yet.
+  queue,       ///< Messages wait, but a consumer's queue is slow, paused or limits concurrency.
 };
 
 struct diagnosis {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include <millrace/interval.hpp>
+#include <millrace/shortage.hpp>
 
 namespace millrace {
 
@@ -177,6 +178,11 @@ class subscription {
 
   /// What has come up since the last call. It is asked after each exchange, so it should be cheap.
   [[nodiscard]] virtual operator_notice take_notice() { return {}; }
+
+  /// What would keep one more message from coming, were there room for it. It serves a diagnosis,
+  /// and is asked after an exchange while the pool has a load_monitor or an adaptive_threads, so it
+  /// should be cheap. `empty` counts only if that exchange fell short.
+  [[nodiscard]] virtual shortage why_short() { return shortage::empty; }
 };
 
 /// A durable queue. Get one from open_queue, or implement this class and `subscription`.

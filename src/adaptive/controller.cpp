@@ -2,235 +2,356 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <utility>
 
 namespace millrace::adaptive {
 namespace {
 
-// Sizes are compared by yield: the relative change in throughput over that in threads. It is 1
-// where tasks run side by side, and 0 or less where they only wait for each other.
-constexpr double yield_to_grow = 0.35;
-constexpr double yield_to_keep = 0.2;
+constexpr double batches_at_home = 128;  // Older ones fade, so that a slow drift is followed too.
 
-constexpr double small_step = 1.2;
-constexpr double wide_step = 1.5;
-constexpr double leap = 2;
-constexpr double leap_down = 1 / std::numbers::sqrt2;
-
-constexpr double shortest_batch = 0.045;  // Seconds.
-constexpr double full_rest = 24;          // Batches.
-
-tally operator+(const tally& a, const tally& b) {
-  return {a.tasks + b.tasks, a.seconds + b.seconds, a.batches + b.batches};
+// Without enough work, throughput is the producer's and says nothing about the size.
+bool had_enough_work(const period& load) {
+  return std::max(load.occupied_time, load.run_time) >= 0.7 * load.thread_time ||
+         (load.share_of(shortage::none) >= 0.7 && !load.is_held());
 }
 
-// The logarithm of the ratio of throughputs.
-double gain(const tally& from, const tally& to) {
-  return std::log((to.tasks / to.seconds) / (from.tasks / from.seconds));
-}
-
-// The standard error of a throughput, relative to it.
-double error(const controller& state, const tally& of) {
-  return std::sqrt(state.dispersion / of.tasks);
-}
-
-double error_of_gain(const controller& state) {
-  return std::hypot(error(state, state.at_home), error(state, state.recent));
-}
-
-// Home, if a limit is in the way.
-std::size_t next_size(const controller& state) {
-  const auto home = static_cast<double>(state.home);
-  const double scaled = std::round(home * state.step);
-  const double size = state.step > 1 ? std::max(scaled, home + 1) : std::min(scaled, home - 1);
-  return std::clamp(static_cast<std::size_t>(size), state.least, state.most);
-}
-
-double distance(std::size_t from, std::size_t to) {
-  return std::log(static_cast<double>(to) / static_cast<double>(from));
-}
-
-void go_to(controller& state, std::size_t size) {
-  state.unsettled = size != state.threads;
-  state.threads = size;
-  state.recent = {};
-  state.last_batch = {};
-}
-
-// Neighbouring batches differ by noise alone, but for a rare change of workload, which is clipped.
-void learn_noise(controller& state, const tally& batch) {
-  const tally before = std::exchange(state.last_batch, batch);
-  if (before.tasks > 0) {
-    const double difference = gain(before, batch);
-    const double sample = difference * difference / ((1 / before.tasks) + (1 / batch.tasks));
-    state.dispersion_samples = std::min(state.dispersion_samples + 1, 32.0);
-    state.dispersion += (std::min(sample, (9 * state.dispersion) + 0.1) - state.dispersion) /
-                        state.dispersion_samples;
-  }
-}
-
-// After a failed leap or wide step comes a small step, then one the other way, then a rest.
-void plan_after_failure(controller& state) {
-  const bool was_up = state.step > 1;
-  const std::size_t failed = next_size(state);
-  state.step = was_up ? small_step : 1 / small_step;
-  if (next_size(state) != failed) {
-    return;
-  }
-  if (std::exchange(state.other_way_next, false)) {
-    state.step = 1 / state.step;
-    return;
-  }
-  // Lost capacity shows at home, and new capacity only on a visit, so most visits are upwards.
-  // The fewer tasks there are to average over, the further a visit must go to stand out from noise.
-  const double noise = std::sqrt(state.dispersion / static_cast<double>(state.home));
-  state.step = std::clamp(std::exp(1.5 * noise), small_step, wide_step);
-  state.other_way_next = ++state.rests % 3 == 1;
-  // Long visits earn long rests, but not where noise may have hidden a gain from them.
-  const double longest = state.step > small_step ? 2 * full_rest : HUGE_VAL;
-  const double earned = std::clamp(4 * std::exchange(state.away, 0), full_rest, longest);
-  // The first rests are short, in case it was bad luck that ended the search.
-  state.rest = earned * std::min(state.rests, 4U) / 4;
-}
-
-void stay_home(controller& state) {
-  if (state.at_home.tasks > 0) {
-    if (state.recent.batches < 2) {
-      return;
-    }
-    const double change = gain(state.at_home, state.recent);
-    if (std::abs(change) > std::max(0.15, 4 * error_of_gain(state))) {
-      // The workload has moved. Start afresh, the way that the change suggests.
-      state.at_home = state.recent = {};
-      state.step = change > 0 ? small_step : std::clamp(std::exp(change), 1 / leap, 1 / small_step);
-      state.rests = 0;
-      state.other_way_next = true;
-      state.rest = 0;
-      return;
-    }
-    if (state.rest > 0 && error(state, state.recent) > 0.08) {
-      return;
-    }
-  }
-  // Old measurements fade, so that a slow drift is followed too.
-  const double kept = state.at_home.batches > 2 * full_rest ? 0.8 : 1;
-  const tally& old = state.at_home;
-  state.at_home = tally{old.tasks * kept, old.seconds * kept, old.batches * kept} +
-                  std::exchange(state.recent, {});
-}
-
-void begin_trial_when_ready(controller& state) {
-  if (state.rest > 0 || state.at_home.batches < 2) {
-    return;
-  }
-  const std::size_t size = next_size(state);
-  if (size == state.home || (size > state.home && state.held >= 0.25)) {
-    plan_after_failure(state);
-  } else if (error(state, state.at_home) <= 0.25 * std::abs(distance(state.home, size)) ||
-             state.at_home.batches >= full_rest) {
-    go_to(state, size);
-  }
-}
-
-void conclude_trial(controller& state) {
-  const bool up = state.threads > state.home;
-  const double apart = distance(state.home, state.threads);
-  const double yield = gain(state.at_home, state.recent) / apart;
-  const double doubt = error_of_gain(state) / std::abs(apart);
-  const double merit = up ? yield - yield_to_grow : yield_to_keep - yield;
-  // Past this, more time on trial would hardly lessen the doubt.
-  const bool exhausted =
-      state.recent.tasks >= 2 * state.at_home.tasks || state.recent.batches >= 2 * full_rest;
-  // A wrong move costs more than a wrong stay, which the next trial corrects.
-  const bool clear =
-      merit > (up ? 2.5 * doubt : std::max(0.0, (2.5 * doubt) - 0.3)) || merit < -1.5 * doubt;
-  if (state.recent.batches < 2 || !(clear || exhausted)) {
-    return;
-  }
-  if (merit <= (up ? doubt : 0)) {
-    const double unsettled = state.recent.seconds / state.recent.batches;
-    state.away +=
-        (state.recent.seconds + unsettled) * state.at_home.batches / state.at_home.seconds;
-    plan_after_failure(state);
-    go_to(state, state.home);
-    return;
-  }
-  if (up) {
-    state.step = yield + doubt > 0.8 ? leap : small_step;
-  } else {
-    state.step = yield - doubt < 0.1 ? leap_down : 1 / small_step;
-  }
-  state.home = state.threads;
-  state.at_home = std::exchange(state.recent, {});
-  state.other_way_next = true;
-  state.rests = 0;
-  state.away = 0;
-  begin_trial_when_ready(state);
-}
-
-// A visit upwards has failed. Otherwise home is too large, by up to half if all were turned away.
-void back_off(controller& state, const period& load) {
-  if (state.threads <= state.home) {
-    const double share = load.busy_answers / std::max(load.finished, load.busy_answers);
-    const double size = std::floor(static_cast<double>(state.threads) * (1 - (share / 2)));
-    state.home = std::max(static_cast<std::size_t>(size), state.least);
-    state.at_home = {};
-  }
-  go_to(state, state.home);
-  state.step = small_step;
-  state.other_way_next = false;
-  state.rest = full_rest;
-  state.away = 0;
-  state.has_backed_off = true;
+bool was_idle(const period& load) {
+  return load.length >= controller::pace / 2 && load.occupied_time == 0 && load.finished == 0 &&
+         load.share_of(shortage::none) == 0;
 }
 
 }  // namespace
 
-controller advance(controller state, const period& latest) {
-  state.gathering += latest;
-  if (state.gathering.length < shortest_batch) {
-    return state;
-  }
-  const bool had_backed_off = std::exchange(state.has_backed_off, false);
-  if (state.gathering.busy_answers > 0) {
-    const period refused = std::exchange(state.gathering, {});
-    if (!had_backed_off) {
-      back_off(state, refused);
-    }
-    state.unsettled = true;
-    return state;
-  }
-  // Without enough work, throughput is the producer's and says nothing about the size. Threads that
-  // a key or a rate leaves idle do say something of a trial: that it went too far.
-  const period load = state.gathering;
-  const bool busy = std::max(load.occupied_time, load.run_time) >= 0.7 * load.thread_time;
-  if (!busy && (state.threads <= state.home || !load.is_held())) {
-    state.gathering = {};
-    state.last_batch = {};
-    state.unsettled = true;
-    return state;
-  }
-  if (load.finished < 2 * static_cast<double>(state.threads)) {
-    return state;
-  }
-  state.gathering = {};
-  state.held = (state.held + (load.is_held() ? 1 : 0)) / 2;
-  if (std::exchange(state.unsettled, false)) {
-    return state;
-  }
+controller::controller(size_range limits, std::size_t first)
+    : limits_(limits), home_(first), threads_(first), plan_(limits), findings_(limits.most) {
+  batches_.change_size(first, first);
+}
 
-  const tally batch{load.finished, load.length, 1};
-  learn_noise(state, batch);
-  state.recent = state.recent + batch;
-  if (state.threads != state.home) {
-    conclude_trial(state);
-  } else {
-    state.rest = std::max(state.rest - 1, 0.0);
-    stay_home(state);
-    begin_trial_when_ready(state);
+void controller::advance(const period& latest, double wall_time) {
+  since_change_ += latest.length;
+  if (excursion_) {
+    excursion_->length += latest.length;
+    excursion_->successes += latest.successes();
   }
-  return state;
+  const bool follows_harm = drain_ || (excursion_ && !trial_ && !excursion_->most_waste);
+  if (task_time_ && !follows_harm) {
+    noise_.learn_tail(latest.outcomes.success_times, *task_time_);
+  }
+  if (shedding_) {
+    continue_shedding(*shedding_, latest);
+  } else if (trial_) {
+    continue_trial(latest);
+  } else {
+    stay_home(latest);
+  }
+  make_room_beside_stuck_tasks(latest);
+  const std::optional<joint_trials::turn> turn = joint_.pass(wall_time, round());
+  if (turn && latest.occupied_time >= 0.7 * latest.thread_time) {
+    take_turn(*turn);
+  }
+}
+
+void controller::take_turn(joint_trials::turn turn) {
+  const bool is_recovering =
+      shedding_ || drain_ || (excursion_ && !trial_ && !excursion_->most_waste);
+  if (!is_recovering && !(trial_ && turn == joint_trials::turn::up)) {
+    begin_trial_if_due(turn);
+  }
+}
+
+bool controller::may_have_failed(double length, bool ran_alone) const {
+  const bool is_unproven = trial_ || shedding_ || at_home_.batches < 8;
+  return (is_unproven && !ran_alone) || length > since_change_ || overloads_.is_failing_service();
+}
+
+void controller::stay_home(const period& latest) {
+  const outcome_counts outcomes = fresh_outcomes(latest);
+  const bool was_told_to = outcomes.failures > 0 && latest.outcomes.busy_answers > 0;
+  if (was_told_to || failures_.sees_jump(outcomes, static_cast<double>(home_))) {
+    return begin_shedding();
+  }
+  const std::optional<period> batch = batches_.add(latest, task_time_);
+  if (batches_.is_settling() || (excursion_ && !end_excursion(*excursion_, batch))) {
+    return;
+  }
+  if (has_stalled() && can_cut_a_stall() && latest.occupied_time >= 0.7 * latest.thread_time) {
+    cut_to(0);
+  } else if (batch && !is_stale(*batch) && had_enough_work(*batch)) {
+    measure_home(*batch);
+  } else if (batch) {
+    last_batch_ = {};
+    latency_.forget_recent();
+  }
+}
+
+// After harm, tasks may be stuck until they time out, and the trial is to blame until then.
+bool controller::end_excursion(const excursion& past, const std::optional<period>& batch) {
+  // If new tasks are slow as well, the service has changed.
+  const bool is_over = batch && !is_stale(*batch) &&
+                       (batch->successes() >= 0.85 * batch->length * at_home_.rate() ||
+                        batch->mean_run_time() > 1.3 * round());
+  if (!past.most_waste && !is_over && since_change_ < 64 * round()) {
+    return false;
+  }
+  const double lost = past.length - (past.successes / at_home_.rate());
+  plan_.charge(std::min(lost, past.length * past.most_waste.value_or(1)) / round(),
+               past.length / round());
+  excursion_.reset();
+  return true;
+}
+
+void controller::measure_home(const period& load) {
+  const tally batch = tally::of_batch(load);
+  held_ = (held_ + (load.is_held() ? 1 : 0)) / 2;
+  noise_.learn_scatter(std::exchange(last_batch_, batch), batch);
+  at_home_.add(batch);
+  at_home_.fade_to(batches_at_home);
+  if (at_home_.has_times()) {
+    task_time_ = at_home_.times.mean();
+  }
+  plan_.pass(batch.length / round());
+
+  if (const std::optional<latency_watch::change> change = latency_.add(batch, at_home_, noise_)) {
+    return answer(*change);
+  }
+  usual_noise_ = batch.cost() < 1.3 * at_home_.cost() ? noise_ : usual_noise_;
+  begin_trial_if_due();
+}
+
+void controller::answer(const latency_watch::change& change) {
+  using enum latency_watch::change::kind;
+  joint_.suspect();
+  switch (change.what) {
+    case slower_in_tail:
+      noise_.trust_typical_time_less();
+      usual_noise_ = noise_;
+      [[fallthrough]];
+    case slower:
+      return cut_to(static_cast<double>(home_) / change.excess);
+    case quicker:
+      findings_.forget();
+      plan_.harm.set_wait(0);
+      noise_ = usual_noise_;
+      return start_afresh_at(home_);
+    case longer:
+      plan_.undo_cut();
+      return begin_trial_if_due();
+  }
+}
+
+void controller::begin_trial_if_due(std::optional<joint_trials::turn> turn) {
+  if (at_home_.batches < 2) {
+    return;
+  }
+  const bool has_successes = at_home_.successes >= 1;
+  const double dispersion = noise_.least_dispersion(at_home_);
+  if (home_ == limits_.least && latency_.unexplained()) {
+    latency_.accept(at_home_);
+    plan_.undo_cut();
+  }
+  const std::optional<trial> due = plan_.next({.home = home_,
+                                               .dispersion = dispersion,
+                                               .unexplained = latency_.unexplained(),
+                                               .may_grow = held_ < 0.25 && has_successes,
+                                               .is_shared = joint_.is_shared(),
+                                               .turn = turn});
+  if (!due) {
+    return;
+  }
+  if (!has_successes) {
+    // There is no slope to follow, but the failures may be those of a service that is swamped.
+    return at_home_.batches >= 32 ? begin_shedding() : void();
+  }
+  const double error = std::sqrt(dispersion / at_home_.successes);
+  if (turn || error <= 0.3 * std::abs(due->distance()) || at_home_.batches >= 24 ||
+      due->proof == trial::burden::none) {
+    trial_ = due;
+    excursion_.emplace();
+    go_to(due->to);
+  }
+}
+
+void controller::continue_trial(const period& latest) {
+  trial& present = *trial_;  // NOLINT(bugprone-unchecked-optional-access): advance has checked.
+  present.outcomes.add({latest.successes(), latest.outcomes.failures});
+  const double half_the_growth = 1 - std::exp(-std::abs(present.distance()) / 2);
+  // A visit upwards is ended on less evidence than it takes to shrink the pool.
+  const bool fails_more =
+      latest.outcomes.busy_answers > 0 ||
+      failures_.surprise(present.outcomes, half_the_growth) >= (present.is_up() ? 4.5 : 8);
+  if (fails_more && present.is_up()) {
+    return end_trial(present, trial::result::failed);
+  }
+  if (fails_more || was_idle(latest)) {
+    trial_.reset();
+    excursion_.reset();
+    return fails_more ? begin_shedding() : go_to(home_);
+  }
+  const std::optional<period> load = batches_.add(latest, task_time_);
+  if (has_stalled()) {
+    const bool is_telling = present.is_up() || can_cut_a_stall();
+    return end_trial(present, is_telling ? trial::result::collapsed : trial::result::worse);
+  }
+  if (!load) {
+    return;
+  }
+  const tally batch = tally::of_batch(*load);
+  noise_.learn_scatter(std::exchange(last_batch_, batch), batch);
+  present.seen.add(batch);
+  if (const std::optional<trial::result> result = present.judge(at_home_, noise_)) {
+    held_ = *result == trial::result::better && load->is_held() ? 1 : held_;
+    end_trial(present, *result);
+  }
+}
+
+void controller::end_trial(trial ended, trial::result result) {
+  trial_.reset();
+  if (result == trial::result::collapsed && !ended.is_up()) {
+    // Fewer threads can't be why, so the service has changed.
+    const double share_left = ended.seen.batches > 0 ? ended.seen.rate() / at_home_.rate() : 0;
+    return cut_to(static_cast<double>(home_) * share_left);
+  }
+  plan_.conclude(ended, result);
+  findings_.record(ended, result, at_home_);
+  if (result == trial::result::better) {
+    latency_.move(at_home_, ended.seen, noise_);
+    if (ended.is_joint && ended.wanted_yield > 0.15) {
+      joint_.confirm();
+    } else if (ended.is_up() && ended.yield.value < 0.85 && ended.yield.value > 0.4) {
+      joint_.suspect();
+    }
+  } else if (latency_.unexplained()) {
+    latency_.accept(at_home_);
+    plan_.undo_cut();
+  }
+  if (result == trial::result::failed) {
+    overloads_.record_failures_at(ended.to);
+    // In case it was chance, which would otherwise go on surprising.
+    failures_.learn({ended.outcomes.successes, std::min(ended.outcomes.failures, 1.0)});
+  } else {
+    overloads_.record_none_at(ended.to);
+    failures_.learn(ended.outcomes);
+  }
+  if (result != trial::result::better) {
+    const double waste = 1 - std::exp(ended.yield.value * ended.distance());
+    if (excursion_ && result == trial::result::worse) {
+      excursion_->most_waste = std::max(waste, 0.0) + 0.05;
+    }
+    return go_to(home_);
+  }
+  home_ = ended.to;
+  at_home_ = ended.seen;
+  excursion_.reset();
+  since_change_ = 0;
+  has_shrunk_ = false;
+  begin_trial_if_due();
+}
+
+void controller::begin_shedding() {
+  excursion_.reset();
+  drain_ = {.from = home_};
+  go_to(shedding_.emplace(threads_, limits_.least).threads());
+}
+
+void controller::continue_shedding(shedding& present, const period& latest) {
+  static_cast<void>(batches_.add(latest, task_time_));
+  const std::optional<shedding::result> result = present.add(latest, failures_, task_time_);
+  if (!result) {
+    return present.threads() < threads_ ? go_to(present.threads()) : void();
+  }
+  const outcome_counts& afterwards = present.afterwards();
+  if (*result == shedding::result::did_not_help) {
+    failures_.start_from(afterwards);
+  } else {
+    failures_.learn(afterwards);
+    overloads_.record_failures_at(home_);
+  }
+  plan_.record_cut(home_, present.threads());
+  // With no successes, a trial could not show the way back.
+  start_afresh_at(afterwards.successes > 0 ? present.threads() : home_);
+  if (*result != shedding::result::helped) {
+    plan_.undo_cut();
+  }
+  shedding_.reset();
+}
+
+void controller::cut_to(double size) {
+  const auto to = std::clamp(static_cast<std::size_t>(std::round(size)), limits_.least, home_);
+  plan_.record_cut(home_, to);
+  noise_ = usual_noise_;
+  drain_ = {.from = home_, .longest_silence = batches_.silence()};
+  start_afresh_at(to);
+}
+
+void controller::start_afresh_at(std::size_t size) {
+  home_ = size;
+  at_home_ = {};
+  excursion_.reset();
+  latency_.start_afresh();
+  plan_.start_afresh();
+  if (size != threads_) {
+    go_to(size);
+  }
+}
+
+// The tasks that a cut leaves running keep their threads, however long they take.
+void controller::make_room_beside_stuck_tasks(const period& latest) {
+  if (!drain_ || (!shedding_ && at_home_.batches > 0)) {
+    drain_.reset();
+    return;
+  }
+  const double silence = batches_.silence();
+  if (latest.running >= static_cast<double>(drain_->from)) {
+    drain_->longest_silence = std::max(drain_->longest_silence, silence);
+  } else if (silence > std::max(2 * drain_->longest_silence, 8 * round())) {
+    const auto room = static_cast<std::size_t>(latest.running) + 1;
+    drain_->longest_silence = silence;
+    shedding_.reset();
+    start_afresh_at(std::max(room, threads_));
+  }
+}
+
+void controller::go_to(std::size_t size) {
+  has_shrunk_ = size < threads_;
+  since_change_ = 0;
+  // New threads begin with quick tasks, and take a while to collect their share of the slow ones.
+  const double lag = has_shrunk_ ? 0 : task_time_.value_or(0) * std::min(noise_.tail(), 4.0);
+  batches_.change_size(std::exchange(threads_, size), size, 2 * lag);
+  last_batch_ = {};
+  latency_.forget_recent();
+}
+
+// A task that a larger size held up says nothing of this one.
+bool controller::is_stale(const period& batch) const {
+  const detail::time_sums& times = batch.outcomes.success_times;
+  return has_shrunk_ && times.squares > times.total * since_change_;
+}
+
+// None, if a larger size may have caused the failures among them.
+outcome_counts controller::fresh_outcomes(const period& latest) const {
+  const double failures = latest.outcomes.failures;
+  const bool began_before = latest.outcomes.failure_time > failures * since_change_;
+  const bool are_stale = has_shrunk_ && (began_before || batches_.is_settling());
+  return are_stale ? outcome_counts() : outcome_counts{latest.successes(), failures};
+}
+
+// Whether so many successes are missing that chance can't be why.
+bool controller::has_stalled() const {
+  if (at_home_.batches < 2 || !task_time_) {
+    return false;
+  }
+  const double silence = batches_.silence();
+  return silence >= std::max(4 * round(), 0.1) &&
+         silence * at_home_.rate() >= 12 * noise_.count_dispersion();
+}
+
+// A couple of threads may well be held by long tasks, and a cut would spare the service little.
+bool controller::can_cut_a_stall() const {
+  return threads_ > limits_.least + 2;
+}
+
+double controller::round() const {
+  return std::max(task_time_.value_or(1), batcher::shortest);
 }
 
 }  // namespace millrace::adaptive

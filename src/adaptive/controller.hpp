@@ -1,61 +1,113 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
+#include "adaptive/batcher.hpp"
+#include "adaptive/failure_watch.hpp"
+#include "adaptive/finding_log.hpp"
+#include "adaptive/latency_watch.hpp"
+#include "adaptive/noise.hpp"
+#include "adaptive/overload_record.hpp"
 #include "adaptive/period.hpp"
+#include "adaptive/shedding.hpp"
+#include "adaptive/tally.hpp"
+#include "adaptive/trial.hpp"
+#include "adaptive/trial_plan.hpp"
 
 namespace millrace::adaptive {
 
-/// Tasks finished at one number of threads.
-struct tally {
-  double tasks = 0;
-  double seconds = 0;
-  double batches = 0;
-};
-
-/// The state of a search for the number of threads past which throughput stops rising.
+/// Searches for the number of threads past which successes stop rising, and follows it.
 ///
-/// The pool has a home size. Now and then it visits a neighbouring size, for just long enough to
-/// tell a difference from noise, and moves there if that is better. Moving up takes more of a gain
-/// than moving down would give away, so two sizes can't each be better than the other, and the
-/// search settles.
+///                    a trial is due              failures jump
+///          on trial <--------------- at home -----------------> shedding
+///                   ---------------> |     ^ <-----------------
+///             it moves, or it stays  +-----+  it helped, or the size is restored
+///                               tasks slow down or stop:
+///                               home is cut to what is served
 ///
-/// A busy answer from the downstream overrides all that: the pool shrinks, and the batch is not
-/// measured, since quick refusals would pass for throughput.
-struct controller {
-  std::size_t least = 1;
-  std::size_t most = 1;
-  std::size_t home = 1;
-  /// What the pool's max_threads should be now: home, or the size on trial.
-  std::size_t threads = home;
+/// It has no clock and no thread: it knows only the periods that it is given. It should be given
+/// one every `pace` seconds, and one at each failure.
+class controller {
+ public:
+  static constexpr double pace = 0.01;
 
-  /// The next trial, or the present one, is of home times this.
-  double step = 2;
-  /// Batches to spend at home before the next trial.
-  double rest = 0;
-  /// Time spent on trial since home last moved or rested, in batches at home.
-  double away = 0;
-  /// Whether a failed small step is followed at once by one the other way.
-  bool other_way_next = true;
-  /// Rests since home last moved.
-  unsigned rests = 0;
-  /// The share of recent batches in which keys, rates or delays had no work for another thread.
-  double held = 0;
-  /// Busy answers in the next batch are to the size before, and will not count.
-  bool has_backed_off = false;
+  controller(size_range limits, std::size_t first);
 
-  period gathering{};     ///< The batch that is not yet complete.
-  bool unsettled = true;  ///< That batch has tasks from another size, and will not count.
-  tally at_home{};
-  tally recent{};      ///< On trial, or at home and not yet compared with at_home.
-  tally last_batch{};  ///< Empty unless it came right before, at the same size.
+  /// The pool has spent `latest` at threads(). `wall_time` is in seconds, on a clock that workers
+  /// share.
+  void advance(const period& latest, double wall_time);
 
-  /// The variance of a count of finished tasks over its mean: 0 for clockwork, 1 for chance.
-  double dispersion = 0.5;
-  double dispersion_samples = 1;
+  /// What the pool's max_threads should be now.
+  [[nodiscard]] std::size_t threads() const { return threads_; }
+  [[nodiscard]] std::size_t home() const { return home_; }
+
+  /// Whether the search may be why a task has just failed, after `length` seconds.
+  [[nodiscard]] bool may_have_failed(double length, bool ran_alone) const;
+  [[nodiscard]] detail::size_finding finding() const { return findings_.latest(); }
+
+ private:
+  /// A trial from its start until the pool has settled at home again.
+  struct excursion {
+    double length = 0;
+    double successes = 0;
+    /// The most of its time that it can have wasted, unless it may have left tasks stuck.
+    std::optional<double> most_waste{};
+  };
+
+  /// A cut that stuck tasks may keep from ever starting another.
+  struct drain {
+    std::size_t from = 0;
+    double longest_silence = 0;
+  };
+
+  void stay_home(const period& latest);
+  [[nodiscard]] bool end_excursion(const excursion& past, const std::optional<period>& batch);
+  void measure_home(const period& load);
+  void answer(const latency_watch::change& change);
+  void take_turn(joint_trials::turn turn);
+  void begin_trial_if_due(std::optional<joint_trials::turn> turn = {});
+  void continue_trial(const period& latest);
+  void end_trial(trial ended, trial::result result);
+  void begin_shedding();
+  void continue_shedding(shedding& present, const period& latest);
+  void cut_to(double size);
+  void start_afresh_at(std::size_t size);
+  void make_room_beside_stuck_tasks(const period& latest);
+  void go_to(std::size_t size);
+
+  [[nodiscard]] outcome_counts fresh_outcomes(const period& latest) const;
+  [[nodiscard]] bool is_stale(const period& batch) const;
+  [[nodiscard]] bool has_stalled() const;
+  [[nodiscard]] bool can_cut_a_stall() const;
+  [[nodiscard]] double round() const;
+
+  size_range limits_;
+  std::size_t home_;
+  std::size_t threads_;
+  // At most one of these two. With neither, the pool is at home.
+  std::optional<trial> trial_;
+  std::optional<shedding> shedding_;
+
+  batcher batches_;
+  tally at_home_;
+  tally last_batch_;                 // Empty unless it came right before, at the same size.
+  std::optional<double> task_time_;  // The mean for a success at home, when that was last known.
+  double held_ = 0;  // The share of recent batches in which keys, rates or delays held work back.
+
+  noise noise_;
+  noise usual_noise_;  // As of the last ordinary batch. The onset of a change is not noise.
+  failure_watch failures_;
+  overload_record overloads_;
+  latency_watch latency_;
+  trial_plan plan_;
+  joint_trials joint_;
+  finding_log findings_;
+
+  std::optional<excursion> excursion_;
+  std::optional<drain> drain_;
+  double since_change_ = 0;  // Seconds since the size changed, or a trial was accepted.
+  bool has_shrunk_ = false;  // In that change.
 };
-
-/// The state after the pool has spent `latest` at `state.threads`. A pure function.
-[[nodiscard]] controller advance(controller state, const period& latest);
 
 }  // namespace millrace::adaptive

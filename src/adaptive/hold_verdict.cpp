@@ -17,8 +17,8 @@ class hold_inquiry {
 
   [[nodiscard]] std::optional<diagnosis> conclude() const {
     // A producer that paces itself just under a rate leaves nothing waiting.
-    const bool wanted_more =
-        kept_work_out() || mean(held_.behind_rate + held_.behind_key) >= 0.5 || threads_were_busy();
+    const bool wanted_more = kept_work_out() || mean(held_.behind_rate + held_.behind_key) >= 0.5 ||
+                             threads_were_busy() || load_.share_of(shortage::none) >= 0.5;
     if (load_.is_at_pool_rate() && wanted_more) {
       return blame_pool_rate();
     }

@@ -50,6 +50,7 @@ period period::between(const pool_stats& before, const pool_stats& after) {
                   static_cast<double>(due(before)),
       .running_growth = rise(&pool_stats::running),
       .held = held,
+      .running = static_cast<double>(after.running),
   };
 }
 
@@ -57,19 +58,38 @@ period& period::operator+=(const period& next) {
   for (const auto field :
        {&period::length, &period::thread_time, &period::occupied_time, &period::run_time,
         &period::cpu_time, &period::queue_time, &period::blocked_time, &period::finished,
-        &period::unserved, &period::running_growth, &period::busy_answers}) {
+        &period::unserved, &period::running_growth}) {
     this->*field += next.*field;
   }
   held += next.held;
+  outcomes.add(next.outcomes);
+  running = next.running;
   return *this;
 }
 
 // A task's time is counted when it ends, so those cut by the period's edges are taken as half done.
+double period::worked() const {
+  const detail::time_sums& times = outcomes.success_times;
+  return run_time + (running_growth * (times.count > 0 ? times.mean() : mean_run_time()) / 2);
+}
+
 double period::utilisation() const {
-  const double worked = run_time + (running_growth * mean_run_time() / 2);
   // Run times miss the waits for a CPU between tasks. Snapshots see them, given enough snapshots.
   const double seen = length >= 0.5 ? occupied_time : 0;
-  return thread_time > 0 ? std::min(std::max(worked, seen) / thread_time, 1.0) : 0;
+  return thread_time > 0 ? std::min(std::max(worked(), seen) / thread_time, 1.0) : 0;
+}
+
+double period::share_of(shortage why) const {
+  return has_consumer() ? outcomes.supply.time_of(why) / outcomes.supply.length() : 0;
+}
+
+// A service that refuses what it has no room for wastes at least one whole thread.
+bool period::is_failing() const {
+  if (outcomes.failures < std::max(3.0, 0.02 * finished)) {
+    return false;
+  }
+  const double wasted = thread_time - (successes() > 0 ? worked() - outcomes.failure_time : 0);
+  return wasted >= 0.5 * length;
 }
 
 bool period::is_at_pool_rate() const {

@@ -5,6 +5,7 @@
 #include <millrace/pool_stats.hpp>
 
 #include "adaptive/holds.hpp"
+#include "pool/feedback_sums.hpp"
 
 namespace millrace::adaptive {
 
@@ -35,17 +36,28 @@ struct period {
   double unserved = 0;        ///< Tasks that were turned away, or that the due ones grew by.
   double running_growth = 0;  ///< Tasks running at the end, less those at the start.
   holds held{};
-  double busy_answers = 0;  ///< Tasks that the downstream turned away. `between` can't tell.
+  detail::feedback_sums outcomes{};  ///< `between` can't tell these.
+  double running = 0;                ///< Tasks running at the end. It alone is no sum.
 
   static period between(const pool_stats& before, const pool_stats& after);
   period& operator+=(const period& next);
 
+  [[nodiscard]] double successes() const { return finished - outcomes.failures; }
   [[nodiscard]] double throughput() const { return finished / length; }
   [[nodiscard]] double start_rate() const { return (finished + running_growth) / length; }
   [[nodiscard]] double mean_run_time() const { return finished > 0 ? run_time / finished : 0; }
 
+  /// The threads' time that went to tasks, by their own times.
+  [[nodiscard]] double worked() const;
   /// The share of the threads' time that went to tasks, from 0 to 1.
   [[nodiscard]] double utilisation() const;
+
+  /// Whether so many tasks failed that load may be why.
+  [[nodiscard]] bool is_failing() const;
+
+  [[nodiscard]] bool has_consumer() const { return outcomes.supply.length() > 0; }
+  /// The share of the time for which a consumer's queue was in this state. 0 with no consumer.
+  [[nodiscard]] double share_of(shortage why) const;
 
   [[nodiscard]] bool is_at_pool_rate() const;
 

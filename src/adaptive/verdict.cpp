@@ -1,26 +1,21 @@
 // From evidence to a diagnosis. The questions come in order of how directly they can be measured:
-// does the downstream say that it is busy, do keys, rates or delays hold tasks back, is the CPU
-// used up, are the threads, and if so, would more of them work or only wait?
+// does the downstream say that it is busy, do tasks fail, do keys, rates or delays hold them back,
+// is the CPU used up, are the threads, and if so, would more of them work or only wait?
 
 #include "adaptive/verdict.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <iterator>
-#include <map>
-#include <ranges>
+#include <optional>
 #include <string>
-#include <utility>
 
 #include "adaptive/hold_verdict.hpp"
+#include "adaptive/size_verdict.hpp"
+#include "adaptive/supply_verdict.hpp"
 #include "adaptive/wording.hpp"
 
 namespace millrace::adaptive {
 namespace {
-
-diagnosis cannot_tell(const std::string& why) {
-  return {bottleneck::unknown, 0, "Can't tell what the limit is: " + why + "."};
-}
 
 diagnosis blame_cpu(const std::string& why) {
   return {bottleneck::cpu, 0, "The CPU is the limit: " + why + "."};
@@ -47,7 +42,10 @@ class inquiry {
       return cannot_tell("only " + count_of(all_.finished, "task") + " finished in " +
                          timespan(all_.length));
     }
-    if (auto verdict = ask_holds(all_, seen_.latest)) {
+    if (all_.is_failing()) {
+      return ask_failures();
+    }
+    if (auto verdict = ask_what_holds_back()) {
       // More keys would find no CPU to run on.
       const bool cpu_comes_first = verdict->limit == bottleneck::key && cpus_used() >= 0.85 * cpus_;
       return cpu_comes_first ? blame_cpu(usage_clause()) : *verdict;
@@ -59,31 +57,30 @@ class inquiry {
       return *verdict;
     }
     if (computing() >= 0.8 && threads() < cpus_) {
-      return blame_threads(busy_clause() + " and computed for " + percent(computing()) + " of it");
+      return blame_threads(busy_clause(all_) + " and computed for " + percent(computing()) +
+                           " of it");
     }
-    if (auto verdict = compare_sizes()) {
-      return *verdict;
-    }
-    return compare_with_quickest();
+    const std::optional<size_answer> compared = compare_sizes(seen_);
+    return verdict_of(compared ? *compared : judge_one_size(seen_, all_));
   }
 
  private:
   [[nodiscard]] double threads() const { return all_.thread_time / all_.length; }
   [[nodiscard]] double cpus_used() const { return all_.cpu_time / all_.length; }
   [[nodiscard]] double blocked() const { return all_.blocked_time / all_.length; }
+  [[nodiscard]] double busy_answers() const { return all_.outcomes.busy_answers; }
   [[nodiscard]] double computing() const {
     return all_.run_time > 0 ? std::min(1.0, all_.cpu_time / all_.run_time) : 0;
   }
 
   // A consumer holds back after a busy answer, for some 20 tasks' time if the next ones succeed.
   [[nodiscard]] bool is_backing_off() const {
-    return all_.busy_answers >= 3 &&
-           (all_.busy_answers >= 0.1 * all_.finished ||
-            20 * all_.mean_run_time() * all_.busy_answers >= 0.5 * all_.length);
+    return busy_answers() >= 3 && (busy_answers() >= 0.1 * all_.finished ||
+                                   20 * all_.mean_run_time() * busy_answers() >= 0.5 * all_.length);
   }
 
   [[nodiscard]] std::string busy_answers_clause() const {
-    return "the consumer backed off after " + count_of(all_.busy_answers, "busy answer") + " in " +
+    return "the consumer backed off after " + count_of(busy_answers(), "busy answer") + " in " +
            timespan(all_.length);
   }
 
@@ -94,26 +91,48 @@ class inquiry {
            (idle && all_.occupied_time < 0.25 * all_.length);
   }
 
-  [[nodiscard]] std::string busy_clause() const {
-    const std::string subject = count_of(std::round(threads()), "thread");
-    return subject + (subject.ends_with('s') ? " were" : " was") + " busy " +
-           percent(all_.utilisation()) + " of the time";
-  }
-
   [[nodiscard]] std::string usage_clause() const {
     return "tasks used " + rounded(cpus_used()) + " of " + count_of(cpus_, "CPU");
+  }
+
+  // Failures can pass for any other limit: they are quick, they use the CPU, and their retries are
+  // not due. So only what shows their cause counts.
+  [[nodiscard]] diagnosis ask_failures() const {
+    const std::string failed = percent(all_.outcomes.failures / all_.finished) + " of tasks failed";
+    if (const std::optional<size_answer> compared = compare_sizes(seen_)) {
+      const bool is_telling =
+          compared->limit == bottleneck::downstream ||
+          (compared->limit == bottleneck::threads && all_.utilisation() >= kept_busy);
+      return is_telling && cpus_used() < 0.7 * cpus_ ? verdict_of(*compared) : cannot_tell(failed);
+    }
+    const detail::time_sums& served = all_.outcomes.success_times;
+    const double failure_time = all_.outcomes.failure_time / all_.outcomes.failures;
+    if (served.total >= 0.5 * all_.length && all_.successes() <= 0.1 * all_.finished &&
+        failure_time <= 0.05 * served.mean() && all_.utilisation() >= mostly_idle) {
+      return blame_downstream("it served " + rounded(served.total / all_.length) +
+                              " at a time, and " + failed + " at once");
+    }
+    return cannot_tell(failed + ", and only a run with fewer threads can show whether load is why");
+  }
+
+  [[nodiscard]] std::optional<diagnosis> ask_what_holds_back() const {
+    const std::optional<diagnosis> in_queue = ask_queue_controls(all_);
+    return in_queue ? in_queue : ask_holds(all_, seen_.latest);
   }
 
   [[nodiscard]] std::optional<diagnosis> ask_cpu() const {
     const std::string usage = usage_clause();
     const bool machine_is_full = seen_.idle_cpus && *seen_.idle_cpus < 0.1 * cpus_;
     const bool each_thread_has_a_cpu = computing() >= 0.8 && threads() < cpus_;
+    const bool had_work = all_.utilisation() >= mostly_idle || all_.share_of(shortage::none) >= 0.6;
     // Not nearer to all, since a quota of 1.5 CPUs counts as 2.
-    if (cpus_used() >= 0.7 * cpus_ && !each_thread_has_a_cpu && all_.utilisation() >= mostly_idle) {
-      return blame_cpu(usage + ", and " + busy_clause());
+    if (cpus_used() >= 0.7 * cpus_ && !each_thread_has_a_cpu && had_work) {
+      return blame_cpu(usage + ", and " + busy_clause(all_));
     }
     // On a full machine, time off the CPU may be time in line for it.
-    if (!machine_is_full || all_.utilisation() < mostly_idle) {
+    // A consumer with brief tasks takes the CPU itself, and that is the queue's cost.
+    if (!machine_is_full || !had_work ||
+        (all_.utilisation() < mostly_idle && cpus_used() < 0.25 * cpus_)) {
       return std::nullopt;
     }
     const double wanting_cpu = computing() * (1 + seen_.cpu_contention.value_or(0));
@@ -129,7 +148,13 @@ class inquiry {
   [[nodiscard]] std::optional<diagnosis> ask_producer() const {
     const double busy = all_.utilisation();
     const bool work_waited = blocked() >= 0.1 || all_.queue_time >= 0.5 * all_.length ||
-                             all_.unserved >= 0.05 * all_.finished;
+                             all_.unserved >= 0.05 * all_.finished ||
+                             (all_.has_consumer() && all_.share_of(shortage::empty) < 0.4);
+    if (busy < kept_busy && busy_answers() == 0) {
+      if (auto verdict = ask_supply(all_)) {
+        return verdict;
+      }
+    }
     if (work_waited && all_.finished > 0 && all_.mean_run_time() < 5e-6) {
       return cannot_tell("tasks take " + timespan(all_.mean_run_time()) +
                          ", too little beside the cost of handing them over");
@@ -139,114 +164,29 @@ class inquiry {
     }
     if (work_waited) {
       if (blocked() >= 0.1 && seen_.latest.byte_budget != unbounded) {
-        return cannot_tell("submitters waited while " + busy_clause() +
+        return cannot_tell("submitters waited while " + busy_clause(all_) +
                            ", which the byte budget may explain");
       }
       if (busy >= mostly_idle) {
-        return cannot_tell(busy_clause() + ", with work waiting at some times and none at others");
+        return cannot_tell(busy_clause(all_) +
+                           ", with work waiting at some times and none at others");
       }
     }
-    if (all_.busy_answers > 0) {
-      return cannot_tell(busy_clause() + ", but " + busy_answers_clause());
+    if (busy_answers() > 0) {
+      return cannot_tell(busy_clause(all_) + ", but " + busy_answers_clause());
     }
     return diagnosis{bottleneck::producer, 0,
-                     "The producer is the limit: " + busy_clause() + ", at " +
+                     "The producer is the limit: " + busy_clause(all_) + ", at " +
                          count_of(all_.throughput(), "task") + " a second."};
   }
 
-  // The standard deviation of run times over their mean, were they log-normal.
-  [[nodiscard]] double spread() const {
-    const time_summary& times = seen_.latest.run_time;
-    const double sigma = std::log(to_seconds(times.p90) / to_seconds(times.p50)) / 1.28;
-    return std::clamp(std::sqrt(std::expm1(sigma * sigma)), 0.1, 3.0);
-  }
-
-  // The last few sizes at which the threads were kept busy. Older ones may be of another workload.
-  [[nodiscard]] std::map<std::size_t, period> recent_sizes() const {
-    constexpr int most_changes = 12;
-    std::map<std::size_t, period> sizes;
-    int changes = 0;
-    for (const spell& each : std::views::reverse(seen_.spells)) {
-      if (each.size != 0) {
-        sizes[each.size] += each.load;
-      } else if (++changes > most_changes) {
-        break;
-      }
+  [[nodiscard]] diagnosis verdict_of(const size_answer& answer) const {
+    if (answer.limit == bottleneck::threads) {
+      return blame_threads(answer.why, static_cast<double>(answer.largest_tried));
     }
-    std::erase_if(sizes, [](const auto& entry) {
-      const auto& [size, load] = entry;
-      return load.utilisation() < kept_busy || load.finished < 3 * static_cast<double>(size);
-    });
-    return sizes;
-  }
-
-  // Starts from the size above the usual one, if there was one, and widens the gap until it tells.
-  [[nodiscard]] std::optional<diagnosis> compare_sizes() const {
-    const auto sizes = recent_sizes();
-    if (sizes.size() < 2) {
-      return std::nullopt;
-    }
-    const auto usual =
-        std::ranges::max_element(sizes, {}, [](const auto& entry) { return entry.second.length; });
-    for (auto larger = std::next(usual); larger != sizes.end(); ++larger) {
-      if (auto verdict = compare(*usual, *larger)) {
-        return verdict;
-      }
-    }
-    if (std::next(usual) == sizes.end()) {
-      for (auto smaller = std::make_reverse_iterator(usual); smaller != sizes.rend(); ++smaller) {
-        if (auto verdict = compare(*smaller, *usual)) {
-          return verdict;
-        }
-      }
-    }
-    return cannot_tell(busy_clause() +
-                       ", and the difference that other numbers of threads made is not clear");
-  }
-
-  using sized = std::pair<const std::size_t, period>;
-
-  // By Little's law, what added threads don't add to throughput they add to the time of each task.
-  [[nodiscard]] std::optional<diagnosis> compare(const sized& few, const sized& many) const {
-    const double growth =
-        std::log(static_cast<double>(many.first) / static_cast<double>(few.first));
-    const double slowdown = std::log(many.second.mean_run_time() / few.second.mean_run_time());
-    const double doubt =
-        2 * spread() * std::sqrt((1 / few.second.finished) + (1 / many.second.finished));
-    const std::string why =
-        "going from " + std::to_string(few.first) + " to " + std::to_string(many.first) +
-        " threads took throughput from " + rounded(few.second.throughput()) + " to " +
-        rounded(many.second.throughput()) + " tasks a second, and a task from " +
-        timespan(few.second.mean_run_time()) + " to " + timespan(many.second.mean_run_time());
-    if (slowdown - doubt > std::min(growth / 2, std::log(1.5))) {
-      return blame_downstream(why);
-    }
-    if (slowdown + doubt < std::min(growth / 2, std::log(1.3))) {
-      return blame_threads(why, static_cast<double>(many.first));
-    }
-    return std::nullopt;
-  }
-
-  // At one size, the only glimpse of an unloaded downstream is what the first tasks met.
-  [[nodiscard]] diagnosis compare_with_quickest() const {
-    const time_summary& times = seen_.latest.run_time;
-    const double quickest = to_seconds(times.min);
-    const double mean = all_.mean_run_time();
-    if (mean <= 1.3 * quickest) {
-      return blame_threads(busy_clause() + ", and tasks took " + timespan(mean) + " against " +
-                           timespan(quickest) + " at best, so they don't queue for anything");
-    }
-    // A line makes all but the first tasks slow alike, and at most by the number standing in it.
-    const bool alike = to_seconds(times.p90) <= 1.3 * mean && to_seconds(times.p50) <= 1.15 * mean;
-    const bool first_were_quickest =
-        seen_.quickest_at_start > 0 && seen_.quickest_at_start <= 1.15 * quickest;
-    if (alike && first_were_quickest && mean >= 1.75 * quickest &&
-        mean <= 1.25 * threads() * quickest) {
-      return blame_downstream("the first tasks took " + timespan(quickest) + ", but with " +
-                              whole(threads()) + " at once they take a steady " + timespan(mean));
-    }
-    return cannot_tell(busy_clause() + " with tasks that mostly wait, and only a run with " +
-                       "another number of threads can show whether they wait for each other");
+    return answer.limit == bottleneck::downstream
+               ? blame_downstream(answer.why)
+               : cannot_tell(busy_clause(all_) + ", and " + answer.why);
   }
 
   // Enough threads for the demand, as far as the CPUs, the keys and the rates can use them. A

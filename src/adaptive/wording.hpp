@@ -1,9 +1,13 @@
 #pragma once
 
-// Figures as the sentence of a diagnosis gives them.
+// Figures and clauses as the sentence of a diagnosis gives them.
 
 #include <cmath>
 #include <string>
+
+#include <millrace/diagnosis.hpp>
+
+#include "adaptive/period.hpp"
 
 namespace millrace::adaptive {
 
@@ -33,6 +37,16 @@ inline std::string timespan(double seconds) {
 inline std::string count_of(double number, const std::string& noun) {
   const std::string figure = rounded(number);
   return figure + " " + noun + (figure == "1" ? "" : "s");
+}
+
+inline std::string busy_clause(const period& load) {
+  const std::string subject = count_of(std::round(load.thread_time / load.length), "thread");
+  return subject + (subject.ends_with('s') ? " were" : " was") + " busy " +
+         percent(load.utilisation()) + " of the time";
+}
+
+inline diagnosis cannot_tell(const std::string& why) {
+  return {bottleneck::unknown, 0, "Can't tell what the limit is: " + why + "."};
 }
 
 }  // namespace millrace::adaptive

@@ -19,7 +19,8 @@ class detail::consumer_core {
                 consumer_options options)
       : pool_(pool),
         source_(source),
-        runner_(std::move(handle), [&pool] { report_thread_exit(pool); }),
+        runner_(
+            std::move(handle), [&pool] { report_thread_exit(pool); }, &feedback_of(pool)),
         options_(std::move(options)) {
     if (options_.max_attempts == 0) {
       throw std::invalid_argument("millrace: max_attempts must be at least 1");

@@ -8,6 +8,7 @@
 
 #include "consumer/handler_runner.hpp"
 #include "consumer/inbox.hpp"
+#include "pool/feedback.hpp"
 
 namespace millrace::detail::consuming {
 
@@ -33,7 +34,13 @@ class handler_call {
     if (const auto started = inbox_->start(ticket)) {
       position_ = *started;
       held_ = &*position_;
+      feedback_ = runner.pool_feedback();
+      const clock::time_point start = is_watched() ? clock::now() : clock::time_point();
       stop_if(runner.run(*held_));
+      if (has_failure_to_report()) {
+        feedback::mark_task_failed();
+        report_failure(start == clock::time_point() ? clock::duration() : clock::now() - start);
+      }
     }
   }
 
@@ -46,15 +53,32 @@ class handler_call {
         std::ignore = call.release();
         return;
       }
-      call->stop_if(handler_runner::resume(*held));
+      call->resume();
     }
   }
 
  private:
   static void on_ready(void* released) noexcept {
     std::unique_ptr<handler_call> call(static_cast<handler_call*>(released));
-    call->stop_if(handler_runner::resume(*call->held_));
+    call->resume();
     await(std::move(call));
+  }
+
+  void resume() {
+    stop_if(handler_runner::resume(*held_));
+    if (has_failure_to_report()) {
+      report_failure({});  // It took none of a thread's time.
+    }
+  }
+
+  [[nodiscard]] bool is_watched() const { return feedback_ != nullptr && feedback_->is_watched(); }
+  [[nodiscard]] bool has_failure_to_report() const {
+    return !held_->pending.state && is_reported(held_->result) && is_watched();
+  }
+
+  // Before the message is finished, so that a pool which shrinks has done so when the next comes.
+  void report_failure(clock::duration length) {
+    held_->is_excused = feedback_->record_failure(length, held_->result.deferred);
   }
 
   void stop_if(std::exception_ptr broken) {
@@ -66,6 +90,7 @@ class handler_call {
   const std::shared_ptr<inbox> inbox_;
   held_message* held_ = nullptr;  // Null unless it has started one.
   message_list::iterator position_;
+  feedback* feedback_ = nullptr;
 };
 
 }  // namespace millrace::detail::consuming

@@ -76,9 +76,11 @@ std::exception_ptr judge(held_message& held, Step step) {
 
 }  // namespace
 
-handler_runner::handler_runner(any_handler handler, std::function<void()> on_thread_exit)
+handler_runner::handler_runner(any_handler handler, std::function<void()> on_thread_exit,
+                               feedback* pool_feedback)
     : handler_(std::move(handler)),
       on_thread_exit_(std::move(on_thread_exit)),
+      pool_feedback_(pool_feedback),
       takes_token_(returns_futures() ? std::get<future_handler>(handler_).takes_token()
                                      : std::holds_alternative<consumer::handler>(handler_)) {
   if (!std::visit([](const auto& call) { return static_cast<bool>(call); }, handler_)) {

@@ -8,6 +8,7 @@
 #include <millrace/consumer.hpp>
 
 #include "consumer/held_message.hpp"
+#include "pool/feedback.hpp"
 
 namespace millrace::detail::consuming {
 
@@ -27,7 +28,12 @@ class handler_runner {
  public:
   /// Throws std::invalid_argument if the handler is empty. `on_thread_exit` is called on a thread
   /// that a handler ends, and must not throw.
-  explicit handler_runner(any_handler handler, std::function<void()> on_thread_exit = [] {});
+  explicit handler_runner(
+      any_handler handler, std::function<void()> on_thread_exit = [] {},
+      feedback* pool_feedback = nullptr);
+
+  /// Where failures are to be reported, if anywhere.
+  [[nodiscard]] feedback* pool_feedback() const noexcept { return pool_feedback_; }
 
   [[nodiscard]] bool takes_token() const noexcept { return takes_token_; }
   [[nodiscard]] bool returns_futures() const noexcept {
@@ -46,6 +52,7 @@ class handler_runner {
  private:
   const any_handler handler_;
   const std::function<void()> on_thread_exit_;
+  feedback* const pool_feedback_;
   bool takes_token_;
 };
 

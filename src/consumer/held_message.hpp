@@ -40,8 +40,9 @@ struct held_message {
   std::stop_source stop{std::nostopstate};
 
   // The handler's run writes these.
-  awaited pending{};    ///< What the handler has returned, until that is ready.
-  interval busy_for{};  ///< Unless zero, the handler threw retry_after.
+  awaited pending{};        ///< What the handler has returned, until that is ready.
+  interval busy_for{};      ///< Unless zero, the handler threw retry_after.
+  bool is_excused = false;  ///< It failed, and an adaptive_threads may be why.
 
   // The inbox writes these, under its lock.
   task_link task{};

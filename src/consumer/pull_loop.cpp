@@ -29,6 +29,7 @@ pull_loop::pull_loop(thread_pool& pool, queue& source, const std::shared_ptr<inb
       permits_(pool, [messages] { messages->wake(); }),
       dispatcher_(messages, runner),
       throttle_(pool),
+      supply_(feedback_of(pool)),
       window_limit_(pool.stats()),
       window_(wanted_window()),
       subscription_(source.subscribe(window_, [messages] { messages->wake(); })) {}
@@ -129,13 +130,14 @@ void pull_loop::settle_and_fetch() {
   message_list finished = dispatcher_.take_finished();
   stats_.held -= finished.size();
   throttle_.record_finished(finished, *subscription_);
-  const settlement_batch verdicts(finished, retry_policy_);
+  const settlement_batch verdicts(finished, retry_policy_, subscription_->can_defer());
   const std::span<const settlement> settled = verdicts.settlements();
   discard_unless_reported(finished);
 
   const std::size_t wanted = std::min(room(), fetch_limit_.value());
   const std::size_t bytes = free_bytes();
   const std::size_t reserved = bytes > 0 ? permits_.reserve(wanted, settled.size()) : 0;
+  const clock::time_point began = clock::now();
   std::vector<delivery> batch = bytes_.has_budget()
                                     ? subscription_->exchange_within(settled, reserved, bytes)
                                     : subscription_->exchange(settled, reserved);
@@ -148,8 +150,15 @@ void pull_loop::settle_and_fetch() {
   verdicts.count_into(stats_);
   publish_(stats_);
 
+  const supply_meter::exchange made{
+      .began = began,
+      .asked_for_some = reserved > 0,
+      .was_filled = may_have_more(reserved, fetched),
+      .has_spare = stats_.held > throttle_.most_running(),
+      .last_turn = batch.empty() ? clock::time_point() : batch.back().start_at.value_or(began)};
   dispatch(hold(std::move(batch)));
   permits_.release_unused();  // Before on_failure, which may take any time.
+  guarded([&] { supply_.record(made, *subscription_); });
   notify_and_discard(std::move(finished));
   update_window();
   plan_next_round(wanted, reserved, fetched);
@@ -228,9 +237,12 @@ message_list pull_loop::hold(std::vector<delivery> batch) {
   return messages;
 }
 
+// Under a budget, a short batch does not show that the queue is empty.
+bool pull_loop::may_have_more(std::size_t reserved, std::size_t fetched) const {
+  return fetched == reserved || (fetched > 0 && bytes_.has_budget());
+}
+
 void pull_loop::plan_next_round(std::size_t wanted, std::size_t reserved, std::size_t fetched) {
-  // Under a budget, a short batch does not show that the queue is empty.
-  const bool queue_may_have_more = fetched == reserved || (fetched > 0 && bytes_.has_budget());
   if (const auto weight = dispatcher_.weight_to_request(bytes_)) {
     permits_.request(*weight);
   } else if (fetched == reserved && reserved < wanted) {
@@ -238,7 +250,7 @@ void pull_loop::plan_next_round(std::size_t wanted, std::size_t reserved, std::s
     permits_.request(bytes_.has_budget() ? 1 : 0);
   } else {
     permits_.cancel_request();
-    skip_wait_ = queue_may_have_more && room() > 0;
+    skip_wait_ = may_have_more(reserved, fetched) && room() > 0;
   }
 }
 

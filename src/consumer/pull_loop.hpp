@@ -15,6 +15,7 @@
 #include "consumer/inbox.hpp"
 #include "consumer/permit_pool.hpp"
 #include "consumer/retry_policy.hpp"
+#include "consumer/supply_meter.hpp"
 #include "consumer/throttle.hpp"
 #include "consumer/window_limit.hpp"
 
@@ -58,6 +59,7 @@ class pull_loop {
   [[nodiscard]] std::size_t free_bytes() const;
   [[nodiscard]] message_list hold(std::vector<delivery> batch);
   void plan_next_round(std::size_t wanted, std::size_t reserved, std::size_t fetched);
+  [[nodiscard]] bool may_have_more(std::size_t reserved, std::size_t fetched) const;
   void notify_and_discard(message_list failures);
   void stop_if_done();
 
@@ -77,6 +79,7 @@ class pull_loop {
   byte_ledger bytes_;
   fetch_limit fetch_limit_;
   throttle throttle_;
+  supply_meter supply_;
   window_limit window_limit_;
   consumer_stats stats_;
   std::size_t window_;  // As the subscription was last told.

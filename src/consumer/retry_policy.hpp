@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 
 #include <millrace/consumer.hpp>
 
+#include "consumer/handler_runner.hpp"
 #include "consumer/held_message.hpp"
 #include "queues/backoff.hpp"
 
@@ -15,6 +17,9 @@ namespace millrace::detail::consuming {
 /// Invariant: no retry follows a message's last attempt, and no deferral follows its last.
 class retry_policy {
  public:
+  /// A bad message fails at any size of pool, so it must run out of excuses.
+  static constexpr unsigned most_excuses = 4;
+
   explicit retry_policy(const consumer_options& options)
       : max_attempts_(options.max_attempts),
         max_deferrals_(options.max_deferrals),
@@ -22,6 +27,21 @@ class retry_policy {
 
   [[nodiscard]] bool is_last_attempt(const message& content) const {
     return content.attempt >= max_attempts_;
+  }
+
+  /// Makes a deferral of a last attempt that the search for the pool's size may have spoilt. Only
+  /// for a queue that counts deferrals.
+  void excuse(held_message& finished) const {
+    settlement& result = finished.result;
+    if (finished.is_excused && result.outcome == verdict::retry &&
+        is_last_attempt(finished.content) &&
+        finished.deferrals < std::min(most_excuses, max_deferrals_)) {
+      result.reason.insert(0, "it failed while the pool may have been too large: ");
+      result.outcome = verdict::give_back;
+      result.deferred = true;
+      result.delay = std::clamp<std::chrono::nanoseconds>(backoff_.after(1).length(),
+                                                          shortest_deferral, longest_deferral);
+    }
   }
 
   /// Makes a failure of a deferral too many. Gives a retry its delay, or makes it a dead letter.

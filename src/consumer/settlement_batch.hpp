@@ -18,13 +18,16 @@ namespace millrace::detail::consuming {
 class settlement_batch {
  public:
   /// Makes the verdicts of `finished` final.
-  settlement_batch(message_list& finished, const retry_policy& policy) {
+  settlement_batch(message_list& finished, const retry_policy& policy, bool queue_defers) {
     settled_.reserve(finished.size());
     for (held_message& each : finished) {
       if (each.is_cancelled) {
         annul(each.result);
         ++cancelled_;
       } else {
+        if (queue_defers) {
+          policy.excuse(each);
+        }
         policy.apply(each);
       }
       settled_.push_back(each.result);

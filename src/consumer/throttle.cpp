@@ -30,7 +30,6 @@ void throttle::record_finished(const message_list& finished, const subscription&
       pause_.record_other(each);
     } else {
       pause_.record_busy(each, loans.can_defer(), now_);
-      count_busy_answers(pool_, 1);
     }
   }
 }
@@ -40,7 +39,7 @@ std::size_t throttle::room(std::size_t held) const noexcept {
 }
 
 std::size_t throttle::share() const noexcept {
-  return is_limited_ ? threads_ + load_.awaited : unbounded;
+  return is_limited_ ? most_running() : unbounded;
 }
 
 clock::time_point throttle::next_look() const noexcept {

@@ -26,10 +26,11 @@ class throttle {
 
   void set_threads(std::size_t max_threads) noexcept { threads_ = max_threads; }
   void set_limited(bool limited) noexcept { is_limited_ = limited; }
+  /// How many messages may be running at once.
+  [[nodiscard]] std::size_t most_running() const noexcept { return threads_ + load_.awaited; }
   [[nodiscard]] bool is_limited() const noexcept { return is_limited_; }
 
   void record_taken(held_message& taken) noexcept;
-  /// Also tells the pool of busy answers.
   void record_finished(const message_list& finished, const subscription& loans);
 
   /// How many more messages may be taken in this round, beside those that are `held`.

@@ -27,12 +27,8 @@ void set_delay(permit& place, interval delay) noexcept {
   permit_access::set_delay(place, delay);
 }
 
-void count_busy_answers(thread_pool& pool, std::size_t answers) noexcept {
-  pool_access::core_of(pool)->counters.count_busy_answers(answers);
-}
-
-std::uint64_t busy_answers(const thread_pool& pool) noexcept {
-  return pool_access::core_of(const_cast<thread_pool&>(pool))->counters.busy_answers();
+feedback& feedback_of(const thread_pool& pool) noexcept {
+  return pool_access::core_of(const_cast<thread_pool&>(pool))->runner.outcomes();
 }
 
 }  // namespace millrace::detail

@@ -1,15 +1,14 @@
 #pragma once
 
-// What a consumer needs of the pool that it feeds, beyond the public interface.
-
-#include <cstddef>
-#include <cstdint>
+// What a consumer, a monitor and a sizer need of their pool, beyond the public interface.
 
 #include <millrace/thread_pool.hpp>
 
 #include "pool/rate_limiter.hpp"
 
 namespace millrace::detail {
+
+class feedback;
 
 /// A copy of a pool's rate, and of the starts that it has made under it.
 struct rate_state {
@@ -29,9 +28,6 @@ void report_thread_exit(thread_pool& pool) noexcept;
 /// Replaces the delay that `place` was reserved with.
 void set_delay(permit& place, interval delay) noexcept;
 
-/// Says that this many of the pool's tasks were turned away by a busy downstream.
-void count_busy_answers(thread_pool& pool, std::size_t answers) noexcept;
-/// Their sum over the pool's life.
-[[nodiscard]] std::uint64_t busy_answers(const thread_pool& pool) noexcept;
+[[nodiscard]] feedback& feedback_of(const thread_pool& pool) noexcept;
 
 }  // namespace millrace::detail

@@ -69,12 +69,6 @@ class pool_counters {
     add(nanoseconds_spun_, static_cast<std::uint64_t>(time.count()));
   }
 
-  /// Tasks that a busy downstream turned away, as told by whoever posted them.
-  void count_busy_answers(std::size_t answers) noexcept { add(busy_answers_, answers); }
-  [[nodiscard]] std::uint64_t busy_answers() const noexcept {
-    return busy_answers_.load(std::memory_order_relaxed);
-  }
-
   void add_worker(waking_lock& /*lock*/, worker_counter& added) noexcept {
     workers_.push_back(added);
   }
@@ -97,7 +91,6 @@ class pool_counters {
   counter without_place_{0};
   counter ran_in_caller_{0};
   counter nanoseconds_spun_{0};
-  counter busy_answers_{0};
   // Sequentially consistent, since the need for a thread depends on it.
   port::atomic<std::size_t> children_running_{0};
 

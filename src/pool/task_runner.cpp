@@ -58,16 +58,24 @@ bool task_runner::run_timed(claimed_task claimed) {
   const task_metadata& metadata = claimed.held.metadata;
   const std::uint32_t stands_for = timings_.resample(metadata.stands_for, metadata.sample_rank);
   if (stands_for == 0) {
-    return run(claimed);
+    return run_untimed(claimed);
   }
+  feedback::take_mark();
   const auto cpu_before = port::thread_cpu_time();
   const port::time_point start = port::now();
   const bool succeeded = run(claimed);
   const port::time_point end = port::now();
+  const bool did_its_work = succeeded && !feedback::take_mark();
   timings_.record({.queue_wait = start - metadata.accepted,
                    .run_time = end - start,
-                   .cpu_time = port::thread_cpu_time() - cpu_before},
+                   .cpu_time = port::thread_cpu_time() - cpu_before,
+                   .failed = !did_its_work},
                   stands_for);
+  if (did_its_work) {
+    feedback_.record_success(end - start, stands_for);
+  } else if (!succeeded) {
+    feedback_.record_failure(end - start);
+  }
   return succeeded;
 }
 

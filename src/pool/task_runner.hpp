@@ -12,6 +12,7 @@
 #include <millrace/pool_stats.hpp>
 
 #include "pool/entry.hpp"
+#include "pool/feedback.hpp"
 #include "pool/timings.hpp"
 #include "port/port.hpp"
 
@@ -66,6 +67,14 @@ class task_runner {
     }
     return invoke(claimed);
   }
+  /// The same for a worker, whose failures are feedback on the pool's size.
+  bool run_untimed(claimed_task claimed) {
+    if (run(claimed)) [[likely]] {
+      return true;
+    }
+    feedback_.record_failure({});
+    return false;
+  }
   /// The same, and times the task if it is a sample.
   bool run_timed(claimed_task claimed);
 
@@ -92,6 +101,7 @@ class task_runner {
   [[nodiscard]] bool stop_requested() const noexcept { return stop_token_.stop_requested(); }
 
   void report(pool_stats& into) noexcept { timings_.report(into); }
+  [[nodiscard]] feedback& outcomes() noexcept { return feedback_; }
 
  private:
   bool invoke(claimed_task claimed) const {
@@ -118,6 +128,7 @@ class task_runner {
   std::stop_source stop_;
   const std::stop_token stop_token_ = stop_.get_token();
   timings timings_;
+  feedback feedback_;
 };
 
 }  // namespace millrace::detail

@@ -53,6 +53,10 @@ void timings::record(const measurement& taken, std::uint32_t stands_for) noexcep
   run_time_.add(taken.run_time, stands_for);
   accumulate(cpu_time_, std::min(taken.cpu_time, taken.run_time) * stands_for);
   sampled_since_report_ = true;
+  // A flood of quick failures must not leave the few long tasks among them untimed.
+  if (taken.failed && taken.run_time < always_timed) {
+    return;
+  }
   const std::uint32_t run = std::min(short_in_a_row_.load(std::memory_order_relaxed) + 1, long_run);
   short_in_a_row_.store(taken.run_time < always_timed ? run : 0, std::memory_order_relaxed);
 

@@ -67,6 +67,7 @@ class timings {
     std::chrono::nanoseconds queue_wait;
     std::chrono::nanoseconds run_time;
     std::chrono::nanoseconds cpu_time;
+    bool failed = false;
   };
   void record(const measurement& taken, std::uint32_t stands_for) noexcept;
 

@@ -85,7 +85,7 @@ class alignas(port::isolation) worker {
   }
 
   bool run_plain(claimed_task next) {
-    return run_claimed(next, [&] { return pool_.runner.run(next); }, complete_plain);
+    return run_claimed(next, [&] { return pool_.runner.run_untimed(next); }, complete_plain);
   }
 
   [[gnu::noinline]] bool expire_or_run_with_care(claimed_task next) {

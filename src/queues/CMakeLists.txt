@@ -32,6 +32,7 @@ millrace_library(millrace_queues queues
   sqlite/settings.cpp
   sqlite/states.cpp
   sqlite/stored_headers.cpp
+  sqlite/supply.cpp
   sqlite/transitions.cpp
   sqlite/vfs/disk_reserve.cpp
   sqlite/vfs/file_handle.cpp

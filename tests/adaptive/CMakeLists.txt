@@ -1,4 +1,13 @@
-millrace_test(controller_tests SOURCES controller_test.cpp LIBRARIES millrace::millrace)
-target_compile_options(controller_tests PRIVATE -O1) # They simulate millions of tasks.
-millrace_test(adaptive_tests SOURCES adaptive_test.cpp hold_verdict_test.cpp verdict_test.cpp
+if(NOT TARGET millrace_simulator)
+  add_subdirectory(../simulator simulator)
+endif()
+
+set(simulated controller_test.cpp)
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize") # One thread, the same code, and many times slower.
+  list(APPEND simulated workloads_test.cpp)
+endif()
+millrace_test(controller_tests SOURCES ${simulated} LIBRARIES millrace_simulator)
+millrace_test(adaptive_tests
+  SOURCES adaptive_test.cpp history_test.cpp hold_verdict_test.cpp supply_verdict_test.cpp
+    verdict_test.cpp
   LIBRARIES millrace::millrace)

@@ -2,6 +2,7 @@
 // each test waits for it. Tasks that sleep here are the workload, not a way of waiting.
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <ctime>
 #include <stdexcept>
@@ -14,7 +15,7 @@
 #include <millrace/adaptive_threads.hpp>
 #include <millrace/diagnosis.hpp>
 
-#include "adaptive/downstream.hpp"
+#include "simulator/downstream.hpp"
 #include "support/signals.hpp"
 
 namespace millrace::test {
@@ -123,6 +124,28 @@ TEST(load_monitor_timing, blames_a_saturated_database_without_a_resize) {
   EXPECT_TRUE(comes_to(monitor, bottleneck::downstream));
 }
 
+TEST(load_monitor_timing, does_not_blame_a_downstream_because_the_first_tasks_were_smaller) {
+  thread_pool pool({.max_threads = 8, .queue_capacity = 8});
+  const load_monitor monitor(pool);
+  std::atomic<int> started = 0;
+  const auto producer =
+      flood(pool, [&] { std::this_thread::sleep_for(++started <= 2 ? 10ms : 40ms); });
+  ASSERT_TRUE(finishes(pool, 100));
+  const diagnosis found = monitor.diagnose();
+  EXPECT_NE(found.limit, bottleneck::downstream) << found.sentence;
+  pool.shutdown_now();
+  pool.wait_idle();
+}
+
+TEST(load_monitor_timing, blames_a_service_that_refuses_and_not_the_cpu_that_refusals_use) {
+  downstream api(2, {.mean_seconds = 0.05, .when_full = service::overload::refuses, .refusal = 0});
+  thread_pool pool({.max_threads = 8, .hooks = {.on_error = [](auto) {}}});
+  const load_monitor monitor(pool);
+  const auto producer = flood(pool, [&] { api.call(); });
+  EXPECT_TRUE(comes_to(monitor, bottleneck::downstream));
+  pool.shutdown_now();
+}
+
 TEST(load_monitor_timing, needs_two_sizes_to_blame_a_database_whose_times_vary) {
   downstream database(2, {.mean_seconds = 0.01, .variation = 1, .thrashing = 0});
   thread_pool pool({.max_threads = 2, .queue_capacity = 32});
@@ -213,6 +236,40 @@ TEST(adaptive_threads_timing, follows_a_database_up_and_down_on_a_pool_fed_by_pe
   EXPECT_TRUE(eventually([&] { return pool.stats().threads == 16; }));
   database.set_capacity(4);
   EXPECT_TRUE(eventually([&] { return pool.stats().threads <= 5; }));
+}
+
+TEST(adaptive_threads_timing, does_not_flood_a_service_that_refuses_at_once) {
+  downstream api(6, {.mean_seconds = 0.02, .when_full = service::overload::refuses, .refusal = 0});
+  thread_pool pool({.core_threads = 1, .max_threads = 64, .hooks = {.on_error = [](auto) {}}});
+  const load_monitor monitor(pool);
+  const adaptive_threads sizer(pool);
+  const auto producer = flood(pool, [&] { api.call(); });
+  EXPECT_TRUE(comes_to(monitor, bottleneck::downstream));
+  ASSERT_TRUE(finishes(pool, 300));
+  pool.shutdown_now();
+  const pool_stats now = pool.stats();
+  EXPECT_LE(now.max_threads, 8U);
+  EXPECT_LT(now.failed, now.completed / 3);
+}
+
+TEST(adaptive_threads_timing, grows_though_a_third_of_its_tasks_fail_at_any_size) {
+  downstream api(64, {.mean_seconds = 0.01, .flakes = 0.33});
+  thread_pool pool({.core_threads = 1, .max_threads = 16, .hooks = {.on_error = [](auto) {}}});
+  const adaptive_threads sizer(pool);
+  const auto producer = flood(pool, [&] { api.call(); });
+  EXPECT_TRUE(eventually([&] { return pool.stats().max_threads == 16; }));
+  pool.shutdown_now();
+}
+
+TEST(adaptive_threads, can_come_and_go_while_tasks_fail) {
+  thread_pool pool({.core_threads = 1, .max_threads = 8, .hooks = {.on_error = [](auto) {}}});
+  const auto producer = flood(pool, [] { throw std::runtime_error("no"); });
+  for (int life = 0; life < 20; ++life) {
+    const adaptive_threads sizer(pool);
+    EXPECT_TRUE(finishes(pool, 20));
+  }
+  EXPECT_EQ(pool.stats().max_threads, 8U);
+  pool.shutdown_now();
 }
 
 TEST(adaptive_threads, survives_a_core_raised_behind_its_back_and_a_shutdown) {

@@ -5,163 +5,235 @@
 
 #include <gtest/gtest.h>
 
-#include "adaptive/simulation.hpp"
+#include "simulator/world.hpp"
 
 namespace millrace::test {
 namespace {
 
 using adaptive::controller;
+using enum service::overload;
 
-constexpr controller from_two_of_64{.least = 1, .most = 64, .home = 2};
+world one_pool(std::size_t capacity, service::habits way, std::size_t first = 2,
+               adaptive::size_range limits = {1, 64}) {
+  world made(capacity, way);
+  made.add_pool(first, limits);
+  return made;
+}
 
 // Nothing beats as many threads as the downstream serves, each finishing a call in the mean time.
-void expect_to_follow_4_24_8(downstream::habits way, double stalls, std::uint64_t seeds) {
+void expect_to_follow_4_24_8(service::habits way, std::uint64_t seeds) {
   constexpr std::size_t capacities[] = {4, 24, 8};
-  simulation::outcome mean[3];
+  world::totals mean[3];
   for (way.seed = 1; way.seed <= seeds; ++way.seed) {
-    simulation world(1, way, from_two_of_64);
-    world.stalls = stalls;
+    world running = one_pool(1, way);
     for (std::size_t phase = 0; phase < 3; ++phase) {
-      world.database.set_capacity(capacities[phase]);
-      const auto seen = world.run(60);
-      mean[phase].throughput += seen.throughput / static_cast<double>(seeds);
-      mean[phase].mean_threads += seen.mean_threads / static_cast<double>(seeds);
+      running.downstream.set_capacity(capacities[phase]);
+      const auto seen = running.run(60);
+      mean[phase].successes += seen.successes / static_cast<double>(seeds);
+      mean[phase].threads += seen.threads / static_cast<double>(seeds);
     }
   }
   for (std::size_t phase = 0; phase < 3; ++phase) {
     const auto best = static_cast<double>(capacities[phase]);
-    EXPECT_GE(mean[phase].throughput, 0.9 * best / way.mean_seconds) << "capacity " << best;
-    EXPECT_LE(mean[phase].mean_threads, 1.5 * best) << "capacity " << best;
+    EXPECT_GE(mean[phase].successes, 0.9 * best / way.mean_seconds) << "capacity " << best;
+    EXPECT_LE(mean[phase].threads, 1.5 * best) << "capacity " << best;
   }
 }
 
 TEST(controller, follows_a_downstream_that_slows_when_pushed) {
-  expect_to_follow_4_24_8({.mean_seconds = 0.02}, 0, 1);
+  expect_to_follow_4_24_8({.mean_seconds = 0.02}, 1);
 }
 
 TEST(controller, follows_a_downstream_that_only_queues) {
-  expect_to_follow_4_24_8({.mean_seconds = 0.02, .thrashing = 0}, 0, 1);
+  expect_to_follow_4_24_8({.mean_seconds = 0.02, .thrashing = 0}, 1);
 }
 
 TEST(controller, follows_when_task_times_vary_widely) {
-  expect_to_follow_4_24_8({.mean_seconds = 0.01, .variation = 1.5}, 0, 3);
+  expect_to_follow_4_24_8({.mean_seconds = 0.01, .variation = 1.5}, 3);
+}
+
+TEST(controller, follows_a_downstream_that_refuses) {
+  expect_to_follow_4_24_8({.mean_seconds = 0.02, .variation = 0.2, .when_full = refuses}, 1);
+}
+
+TEST(controller, follows_a_downstream_that_says_it_is_busy) {
+  expect_to_follow_4_24_8({.mean_seconds = 0.02, .variation = 0.2, .when_full = says_busy}, 1);
+}
+
+TEST(controller, follows_a_downstream_that_times_out) {
+  expect_to_follow_4_24_8(
+      {.mean_seconds = 0.02, .variation = 0.2, .when_full = times_out, .timeout = 5}, 1);
+}
+
+TEST(controller, follows_on_a_machine_that_stalls) {
+  expect_to_follow_4_24_8({.mean_seconds = 0.02, .variation = 0.3, .stalls = 0.05}, 3);
 }
 
 TEST(controller, soon_notices_new_capacity_through_the_noise) {
   int late = 0;
   for (std::uint64_t seed = 1; seed <= 40; ++seed) {
-    simulation world(4, {.mean_seconds = 0.02, .variation = 1.5, .seed = seed}, from_two_of_64);
-    world.run(30);
-    world.database.set_capacity(24);
-    world.run(10);
-    late += world.state.home < 12 ? 1 : 0;
+    world running = one_pool(4, {.mean_seconds = 0.02, .variation = 1.5, .seed = seed});
+    running.run(30);
+    running.downstream.set_capacity(24);
+    running.run(10);
+    late += running.pools[0].home() < 12 ? 1 : 0;
   }
   EXPECT_LE(late, 4);
 }
 
-TEST(controller, follows_on_a_machine_that_stalls) {
-  expect_to_follow_4_24_8({.mean_seconds = 0.02, .variation = 0.3}, 0.05, 3);
-}
-
 TEST(controller, settles_and_stays_whatever_the_capacity) {
   for (const std::size_t capacity : {1U, 2U, 3U, 5U, 7U, 11U, 19U, 37U}) {
-    simulation world(capacity, {.mean_seconds = 0.05, .variation = 0.1}, from_two_of_64);
-    world.run(40);
-    const auto later = world.run(180);
+    world running = one_pool(capacity, {.mean_seconds = 0.05, .variation = 0.1});
+    running.run(40);
+    const auto later = running.run(180);
     EXPECT_EQ(later.moves, 0U) << "capacity " << capacity;
     EXPECT_GE(later.time_at_home, 0.75) << "capacity " << capacity;
     const auto best = static_cast<double>(capacity);
-    EXPECT_NEAR(static_cast<double>(world.state.home), best, 0.15 * best);
+    EXPECT_NEAR(static_cast<double>(running.pools[0].home()), best, 0.15 * best);
   }
 }
 
 TEST(controller, is_not_walked_away_by_noise) {
-  simulation world(8, {.mean_seconds = 0.01, .variation = 1, .thrashing = 0}, from_two_of_64);
-  world.run(30);
-  const auto later = world.run(300);
+  world running = one_pool(8, {.mean_seconds = 0.01, .variation = 1, .thrashing = 0});
+  running.run(30);
+  const auto later = running.run(300);
   EXPECT_LE(later.moves, 6U);
-  EXPECT_LE(later.mean_threads, 10);
-  EXPECT_GE(later.throughput, 0.95 * 800);
+  EXPECT_LE(later.threads, 10);
+  EXPECT_GE(later.successes, 0.95 * 800);
 }
 
 TEST(controller, finds_the_size_for_tasks_that_take_seconds) {
-  simulation world(12, {.mean_seconds = 3}, from_two_of_64);
-  world.run(400);
-  EXPECT_NEAR(static_cast<double>(world.state.home), 12, 2);
+  world running = one_pool(12, {.mean_seconds = 3});
+  running.run(400);
+  EXPECT_NEAR(static_cast<double>(running.pools[0].home()), 12, 2);
 }
 
 TEST(controller, comes_down_from_far_too_many_threads) {
-  simulation world(3, {.mean_seconds = 0.01, .thrashing = 0}, {.most = 64, .home = 64});
-  world.run(40);
-  EXPECT_EQ(world.state.home, 3U);
+  world running = one_pool(3, {.mean_seconds = 0.01, .thrashing = 0}, 64);
+  running.run(40);
+  EXPECT_EQ(running.pools[0].home(), 3U);
 }
 
 TEST(controller, never_leaves_its_limits_and_reaches_both) {
-  simulation world(100, {.mean_seconds = 0.02}, {.least = 5, .most = 13, .home = 5});
-  for (const std::size_t best : {13U, 5U}) {
-    for (int tick = 0; tick < 4000; ++tick) {
-      world.run(0.02);
-      ASSERT_GE(world.state.threads, 5U);
-      ASSERT_LE(world.state.threads, 13U);
+  for (const service::overload when_full : {queues, refuses, times_out}) {
+    world running = one_pool(100, {.mean_seconds = 0.02, .when_full = when_full}, 5, {5, 13});
+    for (const std::size_t best : {13U, 5U}) {
+      for (int tick = 0; tick < 4000; ++tick) {
+        running.run(0.01);
+        ASSERT_GE(running.pools[0].threads(), 5U);
+        ASSERT_LE(running.pools[0].threads(), 13U);
+      }
+      EXPECT_EQ(running.pools[0].home(), best);
+      running.downstream.set_capacity(when_full == queues ? 1 : 5);
     }
-    EXPECT_EQ(world.state.home, best);
-    world.database.set_capacity(1);
   }
+}
+
+TEST(controller, sheds_exactly_the_threads_that_are_refused_within_a_few_task_times) {
+  world running = one_pool(32, {.mean_seconds = 0.05, .variation = 0.2, .when_full = refuses});
+  running.run(20);
+  running.downstream.set_capacity(6);
+  running.run(0.2);
+  EXPECT_NEAR(static_cast<double>(running.pools[0].threads()), 6, 1);
+}
+
+TEST(controller, keeps_its_size_through_failures_that_it_did_not_cause) {
+  for (const double flake_time : {1.0, 0.02}) {
+    world running = one_pool(100, {.mean_seconds = 0.02, .flake_time = flake_time}, 2, {1, 24});
+    running.run(5);
+    running.downstream.way().flakes = 0.3;
+    EXPECT_GE(running.run(10).threads, 0.9 * 24) << flake_time;
+  }
+}
+
+TEST(controller, keeps_its_size_for_a_run_of_bad_tasks_that_take_their_time) {
+  world running = one_pool(100, {.mean_seconds = 0.02}, 2, {1, 24});
+  running.run(5);
+  running.downstream.way().flakes = 1;
+  EXPECT_GE(running.run(10).threads, 0.75 * 24);
+}
+
+TEST(controller, waits_out_an_outage_with_one_thread_and_then_comes_straight_back) {
+  world running = one_pool(100, {.mean_seconds = 0.02, .flake_time = 0.02}, 2, {1, 24});
+  running.run(5);
+  running.downstream.way().flakes = 1;
+  EXPECT_LE(running.run(2).threads, 1.5);
+  running.downstream.way().flakes = 0;
+  running.run(0.6);
+  EXPECT_EQ(running.pools[0].home(), 24U);
+}
+
+TEST(controller, does_not_leave_the_pool_to_tasks_that_never_end) {
+  world running = one_pool(100, {.mean_seconds = 0.02, .long_call = 1e6}, 2, {1, 16});
+  running.run(5);
+  // Half of the threads hang, and the cut that a pause brings leaves room for none beside them.
+  running.downstream.way().long_calls = 0.5;
+  running.run(0.02);
+  running.downstream.way() = {.mean_seconds = 0.5};
+  running.run(0.1);
+  running.downstream.way().mean_seconds = 0.02;
+  running.run(10);
+  EXPECT_GE(running.run(5).successes, 100);
+}
+
+TEST(controller, workers_that_share_a_queueing_service_do_not_outbid_each_other) {
+  world running(24, {.mean_seconds = 0.05, .variation = 0.1, .thrashing = 0});
+  for (int pool = 0; pool < 3; ++pool) {
+    running.add_pool(2, adaptive::size_range{1, 64});
+    running.run(2);
+  }
+  running.run(30);
+  const auto later = running.run(120);
+  EXPECT_LE(later.threads, 1.5 * 24);
+  EXPECT_GE(later.successes, 0.9 * 24 / 0.05);
 }
 
 TEST(controller, does_not_experiment_while_the_producer_is_the_limit) {
-  controller state{.most = 64, .home = 8};
+  controller state({1, 64}, 8);
   for (int tick = 0; tick < 1000; ++tick) {
     const double finished = 20 + (tick / 10.0);  // Rising, which tempts a controller to climb.
-    state = advance(state, {.length = 0.025,
-                            .thread_time = 0.2,
-                            .occupied_time = 0.05,
-                            .run_time = 0.05,
-                            .finished = finished});
-    ASSERT_EQ(state.threads, 8U);
-  }
-}
-
-// Each thread finishes two tasks a tick, up to `capacity` threads. The rest are refused at once.
-controller beside_a_refusing_downstream(controller state, std::size_t capacity) {
-  const auto threads = static_cast<double>(state.threads);
-  const auto served = static_cast<double>(std::min(state.threads, capacity));
-  const double refused = 50 * (threads - served);
-  return advance(state, {.length = 0.025,
-                         .thread_time = 0.025 * threads,
-                         .occupied_time = 0.025 * threads,
-                         .finished = (2 * served) + refused,
-                         .busy_answers = refused});
-}
-
-TEST(controller, takes_no_refusal_for_throughput_and_grows_again_once_they_end) {
-  controller state{.most = 64, .home = 64};
-  for (const std::size_t capacity : {6U, 24U}) {
-    int ticks_above = 0;
-    for (int tick = 0; tick < 4000; ++tick) {
-      state = beside_a_refusing_downstream(state, capacity);
-      ticks_above += state.threads > capacity ? 1 : 0;
-    }
-    EXPECT_LE(state.home, capacity);
-    EXPECT_GE(state.home, capacity * 5 / 6);
-    EXPECT_LE(ticks_above, 200) << "capacity " << capacity;
+    state.advance({.length = 0.025,
+                   .thread_time = 0.2,
+                   .occupied_time = 0.05,
+                   .run_time = 0.05,
+                   .finished = finished},
+                  tick * 0.025);
+    ASSERT_EQ(state.threads(), 8U);
   }
 }
 
 TEST(controller, shrinks_to_its_least_when_all_is_refused_though_its_threads_are_idle) {
-  controller state{.least = 3, .most = 64, .home = 64};
+  controller state({3, 64}, 64);
   for (int tick = 0; tick < 20; ++tick) {
-    state = advance(state, {.length = 0.05, .thread_time = 1, .finished = 1, .busy_answers = 1});
+    state.advance({.length = 0.05,
+                   .thread_time = 1,
+                   .finished = 1,
+                   .outcomes = {.failures = 1, .busy_answers = 1}},
+                  tick * 0.05);
   }
-  EXPECT_EQ(state.threads, 3U);
+  EXPECT_EQ(state.threads(), 3U);
 }
 
 TEST(controller, holds_still_while_nothing_finishes) {
-  controller state{.most = 64, .home = 8};
+  controller state({1, 64}, 8);
   for (int tick = 0; tick < 1000; ++tick) {
-    state = advance(state, {.length = 0.025, .thread_time = 0.2, .occupied_time = 0.2});
-    ASSERT_EQ(state.threads, 8U);
+    state.advance({.length = 0.025, .thread_time = 0.2, .occupied_time = 0.2}, tick * 0.025);
+    ASSERT_EQ(state.threads(), 8U);
   }
+}
+
+TEST(controller, answers_for_no_failure_of_a_task_that_ran_alone_or_at_a_settled_size) {
+  controller state({1, 8}, 8);
+  state.advance({.length = 1}, 1);
+  EXPECT_FALSE(state.may_have_failed(0.1, true));
+  EXPECT_TRUE(state.may_have_failed(0.1, false));
+
+  world running = one_pool(100, {.mean_seconds = 0.02}, 2, {1, 8});
+  running.run(20);
+  running.downstream.way().flakes = 0.002;
+  const world::totals later = running.run(60);
+  EXPECT_GT(later.failures, 20U);
+  EXPECT_LT(later.excused, later.failures / 2);
 }
 
 }  // namespace

@@ -60,7 +60,9 @@ struct steady_pool {
   }
 
   [[nodiscard]] adaptive::period through(std::chrono::nanoseconds time) const {
-    return adaptive::period::between(after(0s), after(time));
+    adaptive::period load = adaptive::period::between(after(0s), after(time));
+    load.outcomes.success_times = detail::time_sums::of(0.01, load.finished);
+    return load;
   }
 
   [[nodiscard]] diagnosis verdict() const {
@@ -192,13 +194,13 @@ struct search {
 
 /// A minute of a controller that starts at 4 threads, on the pool that `at_size` gives.
 search search_a_minute(auto at_size) {
-  adaptive::controller state{.least = 1, .most = 64, .home = 4};
+  adaptive::controller state({1, 64}, 4);
   std::size_t largest = 0;
   for (int tick = 0; tick < 1200; ++tick) {
-    state = advance(state, at_size(state.threads).through(50ms));
-    largest = std::max(largest, state.threads);
+    state.advance(at_size(state.threads()).through(50ms), 0.05 * tick);
+    largest = std::max(largest, state.threads());
   }
-  return {state.home, largest};
+  return {state.home(), largest};
 }
 
 auto with_keys(std::size_t keys) {

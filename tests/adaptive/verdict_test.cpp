@@ -1,6 +1,9 @@
 #include "adaptive/verdict.hpp"
 
 #include <chrono>
+#include <cmath>
+#include <utility>
+#include <vector>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -22,6 +25,7 @@ struct workload {
 
   [[nodiscard]] adaptive::spell spell() const {
     const double worked = 10 * static_cast<double>(threads) * busy;
+    const auto times = detail::time_sums::of(task_seconds, worked / task_seconds);
     return {threads,
             {.length = 10,
              .thread_time = 10 * static_cast<double>(threads),
@@ -29,34 +33,37 @@ struct workload {
              .run_time = worked,
              .cpu_time = worked * computing,
              .blocked_time = 10 * blocked,
-             .finished = worked / task_seconds}};
+             .finished = worked / task_seconds,
+             .outcomes = {.success_times = times}}};
   }
 
   /// On four CPUs that nothing else uses, with tasks that all take the same time.
   [[nodiscard]] evidence seen() const {
     const auto time = std::chrono::round<std::chrono::nanoseconds>(task_seconds * 1s);
     return {.spells = {spell()},
-            .latest = {.byte_budget = unbounded,
+            .latest = {.max_threads = threads,
+                       .byte_budget = unbounded,
                        .run_time = {.min = time, .p50 = time, .p90 = time, .p99 = time}},
             .cpus = 4,
             .idle_cpus = 4 - (spell().load.cpu_time / 10),
-            .quickest_at_start = task_seconds};
+            .first_times = std::vector(threads, task_seconds)};
   }
 };
 
 evidence with_varied_tasks(evidence seen) {
   seen.latest.run_time.min /= 20;
-  seen.latest.run_time.p50 = seen.latest.run_time.p50 * 2 / 3;
-  seen.latest.run_time.p90 *= 2;
+  detail::time_sums& times = seen.spells[0].load.outcomes.success_times;
+  times.squares *= 2;
+  times.squared_logs += times.count * std::log(2);
   return seen;
 }
 
 TEST(verdict, threads_that_busy_answers_keep_idle_do_not_point_to_the_producer) {
   evidence seen = workload{.busy = 0.25, .blocked = 0}.seen();
-  seen.spells[0].load.busy_answers = 50;
+  seen.spells[0].load.outcomes.busy_answers = 50;
   EXPECT_EQ(diagnose(seen).limit, bottleneck::downstream);
   EXPECT_THAT(diagnose(seen).sentence, HasSubstr("backed off after 50 busy answers"));
-  seen.spells[0].load.busy_answers = 1;
+  seen.spells[0].load.outcomes.busy_answers = 1;
   EXPECT_EQ(diagnose(seen).limit, bottleneck::unknown);
   EXPECT_THAT(diagnose(seen).sentence, HasSubstr("backed off after 1 busy answer"));
 }
@@ -158,22 +165,77 @@ TEST(verdict, a_visit_below_the_best_size_does_not_call_for_more_threads) {
   EXPECT_EQ(diagnose(seen).limit, bottleneck::downstream);
 }
 
-TEST(verdict, steady_tasks_much_slower_than_the_first_point_downstream) {
+evidence with_first_times(std::vector<double> first) {
   evidence seen = workload{.task_seconds = 0.04}.seen();
-  seen.latest.run_time.min = 10ms;
-  seen.quickest_at_start = 0.01;
-  EXPECT_EQ(diagnose(seen).limit, bottleneck::downstream);
+  seen.latest.run_time.min = std::chrono::round<std::chrono::nanoseconds>(first.front() * 1s);
+  seen.first_times = std::move(first);
+  return seen;
 }
 
-TEST(verdict, one_quick_task_is_no_proof_of_a_queue_downstream) {
-  evidence late = workload{.task_seconds = 0.04}.seen();
-  late.latest.run_time.min = 10ms;
-  EXPECT_EQ(diagnose(late).limit, bottleneck::unknown);
+TEST(verdict, first_tasks_that_end_in_steps_point_downstream) {
+  EXPECT_EQ(diagnose(with_first_times({0.01, 0.01, 0.02, 0.02, 0.03, 0.03, 0.04, 0.04})).limit,
+            bottleneck::downstream);
+}
 
-  evidence too_quick = late;
-  too_quick.latest.run_time.min = 1ms;
-  too_quick.quickest_at_start = 0.001;
-  EXPECT_EQ(diagnose(too_quick).limit, bottleneck::unknown);
+TEST(verdict, first_tasks_that_are_merely_smaller_are_no_proof_of_a_queue_downstream) {
+  for (std::size_t small = 1; small <= 8; ++small) {
+    for (const double seconds : {0.001, 0.01, 0.02}) {
+      std::vector<double> first(small, seconds);
+      first.resize(8, 0.04);
+      EXPECT_EQ(diagnose(with_first_times(first)).limit, bottleneck::unknown) << small;
+    }
+  }
+}
+
+TEST(verdict, one_quick_task_later_on_does_not_hide_a_want_of_threads) {
+  evidence seen = workload{.task_seconds = 0.04}.seen();
+  seen.latest.run_time.min = 10ms;
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::threads);
+}
+
+TEST(verdict, tasks_that_changed_at_one_size_spoil_a_comparison_with_another) {
+  evidence seen = workload{.threads = 4}.seen();
+  for (const double seconds : {0.01, 0.02, 0.02}) {
+    seen.spells.push_back(workload{.threads = 4, .task_seconds = seconds}.spell());
+  }
+  seen.spells.push_back(workload{.threads = 8, .task_seconds = 0.04}.spell());
+  EXPECT_THAT(diagnose(seen).sentence, HasSubstr("the tasks changed"));
+}
+
+/// As `workload`, and other tasks fail in `seconds` each, on `threads` of the eight.
+adaptive::spell beside_failures(double threads, double seconds, std::size_t size = 8) {
+  adaptive::spell both =
+      workload{.threads = size, .busy = 1 - (threads / static_cast<double>(size))}.spell();
+  both.load.outcomes.failure_time = 10 * threads;
+  both.load.outcomes.failures = 10 * threads / seconds;
+  both.load.finished += both.load.outcomes.failures;
+  both.load.occupied_time = both.load.run_time += 10 * threads;
+  return both;
+}
+
+TEST(verdict, threads_that_do_nothing_but_fail_at_once_point_downstream) {
+  evidence seen = workload{}.seen();
+  seen.spells = {beside_failures(4, 1e-5)};
+  seen.spells[0].load.cpu_time = 40;
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::downstream);
+  EXPECT_THAT(diagnose(seen).sentence, HasSubstr("it served 4 at a time"));
+}
+
+TEST(verdict, failures_that_waste_less_than_a_thread_change_no_verdict) {
+  evidence seen = workload{}.seen();
+  seen.spells = {beside_failures(0.1, 1e-4)};
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::threads);
+}
+
+TEST(verdict, slow_failures_need_a_second_size) {
+  evidence seen = workload{}.seen();
+  seen.spells = {beside_failures(4, 0.01)};
+  EXPECT_THAT(diagnose(seen).sentence,
+              HasSubstr("Can't tell what the limit is: 50% of tasks failed"));
+  seen.spells.push_back(beside_failures(2, 0.01, 4));
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::threads);
+  seen.spells.back() = workload{.threads = 4}.spell();
+  EXPECT_EQ(diagnose(seen).limit, bottleneck::downstream);
 }
 
 TEST(verdict, says_why_when_it_cannot_tell) {

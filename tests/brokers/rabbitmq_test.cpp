@@ -39,6 +39,18 @@ TEST_F(rabbitmq, a_queue_with_someone_elses_arguments_is_used_as_it_is) {
   EXPECT_THAT(seen.bodies(), ElementsAre("urgent", "routine"));
 }
 
+TEST_F(rabbitmq, a_worker_that_is_short_of_messages_learns_whether_the_broker_has_more) {
+  const auto jobs = open();
+  const auto loans = jobs->subscribe(1, [] {});
+  EXPECT_TRUE(eventually([&] { return loans->why_short() == shortage::empty; }));
+
+  jobs->push_all(std::vector<message>(20'000, {.body = "job"}));
+  EXPECT_TRUE(eventually([&] {
+    const settlement done{.receipt = take(*loans, 1)[0].receipt};
+    return loans->exchange({&done, 1}, 0).empty() && loans->why_short() == shortage::none;
+  }));
+}
+
 TEST_F(rabbitmq, the_type_in_the_address_is_the_type_of_a_new_queue) {
   open({.query = "type=quorum"});
   // Declaring a queue as a type that it is not is an error.

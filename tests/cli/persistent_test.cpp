@@ -290,7 +290,7 @@ for line in open(0):
 }
 
 TEST(prefetch_tuner, holds_many_short_jobs_and_no_long_one) {
-  cli::prefetch_tuner tuner(4);
+  cli::prefetch_tuner tuner([] { return std::size_t{4}; });
   std::vector<std::size_t> sizes;
   std::chrono::steady_clock::time_point now;
   for (const std::chrono::microseconds length : {50'000us, 4000us, 4100us, 0us, 21'000us}) {

@@ -197,6 +197,25 @@ TEST_F(working_timing, threads_auto_grows_to_its_ceiling_for_jobs_that_wait) {
   EXPECT_THAT(lines_of(file("seen")), ::testing::Each(::testing::AnyOf("1", "2", "3")));
 }
 
+TEST_F(working_timing, threads_auto_makes_no_dead_letter_of_a_job_that_a_full_service_refuses) {
+  write_job(
+      R"(for slot in 1 2 3; do exec 9>slot$slot; flock -n 9 && exec sleep 0.05; done; exit 1)");
+  const shell_result result =
+      run("seq 150 | millrace push q -q; millrace work q --threads auto --max-threads 32 "
+          "--max-attempts 1 --backoff 100ms --until-empty -- ./job");
+  EXPECT_THAT(result.err, HasSubstr("150 done, 0 retried, 0 dead"));
+  EXPECT_THAT(result.err, HasSubstr("the pool may have been too large"));
+}
+
+TEST_F(working_timing, the_summary_does_not_blame_the_producer_while_messages_wait) {
+  for (const std::string threads : {"1", "64"}) {
+    const shell_result result = run("seq 1500 | millrace push q -q; millrace work q --threads " +
+                                    threads + " --queue-capacity 0 --until-empty -- true");
+    EXPECT_THAT(result.err, HasSubstr("1500 done"));
+    EXPECT_THAT(result.err, ::testing::Not(HasSubstr("producer is the limit")));
+  }
+}
+
 TEST_F(working_timing, the_summary_says_what_limited_the_run) {
   const shell_result result =
       run("seq 40 | millrace push q -q; millrace work q --threads 1 --until-empty -- sleep 0.05");

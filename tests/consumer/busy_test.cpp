@@ -106,17 +106,16 @@ TEST_F(a_busy_downstream, is_what_the_diagnosis_blames) {
 }
 
 TEST_F(a_busy_downstream, shrinks_an_adaptive_pool) {
-  push_numbered(jobs, "job", 100);
+  push_numbered(jobs, "job", 20'000);
   std::atomic<bool> is_busy = false;
   const auto handle = [&](const message&) {
     std::this_thread::sleep_for(2ms);  // The workload, on which the pool grows.
     if (is_busy) {
       throw retry_after(5ms);
     }
-    throw std::runtime_error("so that the queue never empties");
   };
   running_consumer a(jobs, {.core_threads = 1, .max_threads = 16, .queue_capacity = 16}, handle,
-                     {.max_attempts = 1'000'000, .max_deferrals = 1'000'000});
+                     {.max_deferrals = 1'000'000});
   const adaptive_threads sizer(a.pool);
   EXPECT_TRUE(eventually([&] { return a.pool.stats().max_threads >= 4; }));
   is_busy = true;

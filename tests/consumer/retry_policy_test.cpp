@@ -68,6 +68,29 @@ TEST(a_retry_policy, makes_a_failure_of_a_deferral_at_the_limit_and_waits_the_lo
   EXPECT_EQ(after_deferrals(3, 4, 1h).outcome, verdict::dead_letter);
 }
 
+settlement after_excusing(verdict outcome, unsigned attempt, unsigned deferrals,
+                          unsigned max_deferrals = 100) {
+  held_message held{.content = {.attempt = attempt},
+                    .result = {.outcome = outcome, .reason = "why"},
+                    .deferrals = deferrals,
+                    .is_excused = true};
+  const retry_policy policy({.max_attempts = 2, .backoff = 0s, .max_deferrals = max_deferrals});
+  policy.excuse(held);
+  policy.apply(held);
+  return held.result;
+}
+
+TEST(a_retry_policy, defers_a_last_attempt_that_the_pools_size_may_have_spoilt_a_few_times) {
+  const settlement spared = after_excusing(verdict::retry, 2, 3);
+  EXPECT_EQ(spared.outcome, verdict::give_back);
+  EXPECT_TRUE(spared.deferred);
+  EXPECT_EQ(spared.delay, interval(1ms));
+  EXPECT_EQ(after_excusing(verdict::retry, 2, 4).outcome, verdict::dead_letter);
+  EXPECT_EQ(after_excusing(verdict::retry, 2, 0, 0).outcome, verdict::dead_letter);
+  EXPECT_EQ(after_excusing(verdict::retry, 1, 0).outcome, verdict::retry);
+  EXPECT_EQ(after_excusing(verdict::dead_letter, 2, 0).outcome, verdict::dead_letter);
+}
+
 TEST(backoff, doubles_up_to_its_limit_and_never_overflows) {
   using detail::backoff;
   const backoff usual{1s, 10s};

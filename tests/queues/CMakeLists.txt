@@ -18,8 +18,8 @@ target_link_libraries(millrace_queue_contract INTERFACE
   millrace_local_contract $<TARGET_OBJECTS:millrace_local_contract>)
 
 millrace_contract(millrace_control_contract
-  contract/handling.cpp contract/inspecting.cpp contract/keys.cpp contract/limits.cpp
-  contract/scheduling.cpp contract/steering.cpp contract/unique.cpp)
+  contract/diagnosing.cpp contract/handling.cpp contract/inspecting.cpp contract/keys.cpp
+  contract/limits.cpp contract/scheduling.cpp contract/steering.cpp contract/unique.cpp)
 
 millrace_test(control_tests
   SOURCES controls_on_file_test.cpp first_release_queue_test.cpp memory_queue_test.cpp

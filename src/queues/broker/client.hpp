@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -67,6 +68,9 @@ class receiver {
   /// Whether the broker has shown that nothing is ready, delayed or isolated. False if in doubt.
   [[nodiscard]] virtual bool looks_empty() = 0;
 
+  /// Whether the main queue has messages that are not lent. Empty if the broker can't say cheaply.
+  [[nodiscard]] virtual std::optional<bool> has_backlog() { return std::nullopt; }
+
   /// Waits until there is something to take, for interrupt or for `deadline`. It may end early.
   virtual void wait(steady::time_point deadline) = 0;
 
@@ -106,6 +110,8 @@ struct broker_timeouts {
   steady::duration long_loan = std::chrono::minutes(1);
   /// Between two looks at whether the queue is empty.
   steady::duration drain_check = std::chrono::milliseconds(200);
+  /// Between two looks at why messages are short. A broker fills any room in less than this.
+  steady::duration supply_check = std::chrono::milliseconds(250);
   backoff reconnect{.first = std::chrono::milliseconds(100), .longest = std::chrono::seconds(5)};
 };
 

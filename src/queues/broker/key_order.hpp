@@ -29,6 +29,7 @@ class key_order {
   [[nodiscard]] std::optional<held_message> take_next();
   [[nodiscard]] std::vector<held_message> take_all();
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
+  [[nodiscard]] bool has_turns() const { return !turns_.empty(); }
 
   /// Whether a loan has the turn that this message would need.
   [[nodiscard]] bool must_wait(const received_message& any) const;

@@ -136,6 +136,26 @@ bool session::drained() {
                     holds_nothing());
 }
 
+shortage session::why_short() {
+  const std::uint64_t arrived =
+      history_.last_receipt - std::exchange(receipt_at_supply_check_, history_.last_receipt);
+  if (history_.keys.has_waiting()) {
+    return shortage::key;
+  }
+  // A broker keeps the rest of a group to itself, whatever room there is.
+  if (history_.keys.has_turns()) {
+    return shortage::unknown;
+  }
+  if (arrived + loans_.size() < room()) {
+    return shortage::empty;
+  }
+  const std::optional<bool> has_backlog = link_->has_backlog();
+  if (!has_backlog) {
+    return shortage::unknown;
+  }
+  return *has_backlog ? shortage::none : shortage::empty;
+}
+
 void session::close() {
   closing_ = true;
   give_back_unseen();

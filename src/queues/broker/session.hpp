@@ -67,6 +67,8 @@ class session {
   [[nodiscard]] bool isolate(std::uint64_t receipt);
   [[nodiscard]] bool drained();
   void close();
+  /// It goes by what has arrived since the last call, which should be a supply_check ago or more.
+  [[nodiscard]] shortage why_short();
 
   /// Tells the history what the broker is about to take back.
   void record_loss(const connection_lost& loss);
@@ -107,6 +109,7 @@ class session {
   republisher::backlog backlog_;  // As of the last advance.
   steady::time_point last_stored_;
   steady::time_point last_stalled_;
+  std::uint64_t receipt_at_supply_check_ = history_.last_receipt;
 
   std::map<std::uint64_t, loan> loans_;  // By receipt, so the oldest is first.
   std::vector<delivery> ready_;          // The loans that wait has yet to return.

@@ -90,6 +90,20 @@ class broker_subscription final : public subscription {
     return false;
   }
 
+  // As in drained, a later call gets the answer.
+  shortage why_short() override {
+    const std::scoped_lock lock(mutex_);
+    if (!buffer_.empty() || lent_.size() >= asked_.window) {
+      return shortage::none;
+    }
+    if (steady::now() >= next_supply_check_) {
+      next_supply_check_ = steady::now() + client_.timeouts.supply_check;
+      asked_.why_short = true;
+      alert();
+    }
+    return session_ ? shortage_ : shortage::unknown;
+  }
+
   void close() override {
     std::unique_lock lock(mutex_);
     asked_.window = 0;
@@ -110,6 +124,7 @@ class broker_subscription final : public subscription {
     std::vector<settlement> settled{};
     std::optional<std::uint64_t> isolate{};
     bool drained = false;
+    bool why_short = false;
   };
 
   void ask(const auto& change) {
@@ -216,6 +231,11 @@ class broker_subscription final : public subscription {
       if (asked.drained && current.drained()) {
         publish([&] { drained_ = buffer_.empty(); });
       }
+      if (asked.why_short) {
+        const shortage found = current.why_short();
+        const std::scoped_lock lock(mutex_);
+        shortage_ = found;
+      }
       if (auto arrived = current.wait(); !arrived.empty()) {
         publish([&] {
           std::ranges::move(arrived, std::back_inserter(buffer_));
@@ -289,6 +309,8 @@ class broker_subscription final : public subscription {
   std::optional<bool> isolated_;
   bool drained_ = false;
   steady::time_point next_drain_check_;
+  shortage shortage_ = shortage::unknown;
+  steady::time_point next_supply_check_ = steady::now() + client_.timeouts.supply_check;
   std::exception_ptr failure_;
 
   std::thread thread_;

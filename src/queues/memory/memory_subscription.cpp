@@ -7,6 +7,7 @@
 #include "queues/message_bytes.hpp"
 #include "queues/poison.hpp"
 #include "queues/shared_rate.hpp"
+#include "queues/shortage_rule.hpp"
 
 namespace millrace::detail::memory {
 
@@ -75,6 +76,21 @@ bool memory_subscription::drained() {
 
 operator_notice memory_subscription::take_notice() {
   return std::exchange(notice_, {.limited = notice_.limited});
+}
+
+shortage memory_subscription::why_short() {
+  const auto lock = state_.lock();
+  const message_table& messages = state_.messages;
+  const queue_limits& limits = state_.limits;
+  return shortage_of({
+      .has_runnable = messages.has_runnable(),
+      .has_behind_key = !messages.ready().empty(),
+      .delayed = messages.counts().delayed.value_or(0),
+      .is_paused = state_.paused,
+      .is_at_concurrency = messages.in_flight() >= limits.concurrency.value_or(unbounded),
+      .is_at_rate = limits.rate.starts &&
+                    !shared_rate(limits.rate, state_.rate_earned_at - steady_clock::now()).next(),
+  });
 }
 
 void memory_subscription::settle(const settlement& how) {

@@ -34,6 +34,7 @@ class memory_subscription final : public subscription {
   void close() override {}
   bool can_defer() const override { return true; }
   operator_notice take_notice() override;
+  shortage why_short() override;
 
  private:
   // These require the queue's lock.

@@ -10,6 +10,7 @@
 #include "queues/sqlite/schedule.hpp"
 #include "queues/sqlite/settings.hpp"
 #include "queues/sqlite/states.hpp"
+#include "queues/sqlite/supply.hpp"
 #include "queues/sqlite/worker_records.hpp"
 
 namespace millrace::detail::sqlite {
@@ -107,6 +108,14 @@ SELECT EXISTS (SELECT 1 FROM ready) OR EXISTS (SELECT 1 FROM millrace_ranked)
   OR EXISTS (SELECT 1 FROM millrace_blocked CROSS JOIN messages USING (id))
   OR EXISTS (SELECT 1 FROM delayed CROSS JOIN messages USING (id))
   OR EXISTS (SELECT 1 FROM millrace_scheduled CROSS JOIN messages USING (id)))") == 0;
+}
+
+shortage file_subscription::why_short() {
+  try {
+    return sqlite::why_short(file_->db());
+  } catch (const queue_error&) {
+    return shortage::unknown;  // The next exchange meets the fault too, and knows what to do.
+  }
 }
 
 void file_subscription::close() {

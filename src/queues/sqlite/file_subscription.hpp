@@ -38,6 +38,7 @@ class file_subscription final : public subscription {
   void close() override;
   bool can_defer() const override { return true; }
   operator_notice take_notice() override { return watch_.take_notice(); }
+  shortage why_short() override;
 
  private:
   using clock = std::chrono::steady_clock;

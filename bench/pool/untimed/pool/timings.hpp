@@ -14,6 +14,7 @@ struct timings {
     std::chrono::nanoseconds queue_wait;
     std::chrono::nanoseconds run_time;
     std::chrono::nanoseconds cpu_time;
+    bool failed = false;
   };
 
   static std::uint32_t sample(std::uint32_t /*serial*/) noexcept { return 0; }
