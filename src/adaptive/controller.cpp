@@ -94,8 +94,7 @@ bool controller::end_excursion(const excursion& past, const std::optional<period
     return false;
   }
   const double lost = past.length - (past.successes / at_home_.rate());
-  plan_.charge(std::min(lost, past.length * past.most_waste.value_or(1)) / round(),
-               past.length / round());
+  plan_.charge(std::min(lost, past.length * past.most_waste.value_or(1)) / round());
   excursion_.reset();
   return true;
 }

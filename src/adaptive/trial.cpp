@@ -15,9 +15,10 @@ std::optional<trial::result> trial::judge(const tally& home, const noise& chance
   if (seen.batches < 2) {
     return std::nullopt;
   }
-  // Past this, more time on trial would hardly lessen the doubt.
+  // Past this, more time on trial would hardly lessen the doubt, or the two sizes are as good.
   const bool is_exhausted =
-      seen.batches >= 64 || (seen.batches >= 16 && seen.successes >= 3 * home.successes);
+      seen.batches >= 64 ||
+      (seen.batches >= 16 && (seen.successes >= 3 * home.successes || slower.error < 0.01));
   // A wrong move costs more than a wrong stay, which the next trial corrects.
   if (!is_up()) {
     if (yield.at_most(2) < std::min(2 * wanted_yield + 0.05, 1.0) && yield.value < wanted_yield) {

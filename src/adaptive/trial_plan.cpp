@@ -156,9 +156,8 @@ void trial_plan::rest(direction& missed) {
   missed.wait = 4U << std::min(++missed.misses, 4U);
 }
 
-void trial_plan::charge(double rounds, double length) {
-  const auto lengthen = [length](direction& missed, double earned) {
-    earned = std::max(earned, missed.misses > 2 ? std::min(4 * length, 160.0) : 0);
+void trial_plan::charge(double rounds) {
+  const auto lengthen = [](direction& missed, double earned) {
     missed.wait = std::clamp(earned / (missed.misses == 1 ? 2 : 1), missed.wait, longest_wait);
   };
   switch (std::exchange(to_charge_, debtor::nobody)) {

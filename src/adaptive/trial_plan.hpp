@@ -38,8 +38,8 @@ class trial_plan {
   [[nodiscard]] std::optional<trial> next(const situation& now);
 
   void conclude(const trial& ended, trial::result result);
-  /// The trial that was last concluded took `length` with its aftermath, and cost `rounds` of work.
-  void charge(double rounds, double length);
+  /// The trial that was last concluded has cost this many rounds of work, its aftermath included.
+  void charge(double rounds);
 
   /// The workload has changed, so trials are due in both directions.
   void start_afresh();
