@@ -6,14 +6,15 @@
 
 namespace millrace {
 
-/// While it lives, holds a pool at the number of threads past which throughput stops rising, and
-/// follows that number when it moves.
+/// While it lives, holds a pool at the number of threads past which successes stop rising, and
+/// follows that number when it moves. A task fails by throwing, and a consumer's when its handler
+/// does. The pool shrinks at once when failures or task times jump, and stays so if that helps.
 ///
-/// From a thread of its own it moves the pool's max_threads between the core_threads and the
-/// max_threads that it found, and the pool's places move with it. It experiments only while the
-/// threads are busy, and adds none that keys, rates or delays would leave idle. The pool must
-/// outlive it. Leave the pool's thread limits to it meanwhile; the other limits may still be
-/// resized.
+/// From a thread of its own, and from those of tasks that fail, it moves the pool's max_threads
+/// between the core_threads and the max_threads that it found, and the pool's places move with it.
+/// It experiments only while the threads are busy, and adds none that keys, rates or delays would
+/// leave idle. The pool must outlive it. Leave the pool's thread limits to it meanwhile; the other
+/// limits may still be resized.
 ///
 /// Thread safety: it has no members to call. A pool takes one at a time.
 class adaptive_threads {

@@ -49,7 +49,8 @@ class retry_after : public std::runtime_error {
 };
 
 struct consumer_options {
-  /// A message becomes a dead letter when this attempt fails. At least 1.
+  /// A message becomes a dead letter when this attempt fails. At least 1. If an adaptive_threads
+  /// may have caused that failure, the message is deferred instead, up to four times.
   unsigned max_attempts = 5;
   /// The delay after a first failure. It doubles with each attempt up to max_backoff, and each
   /// delay is then lengthened at random by up to a quarter.

@@ -26,7 +26,8 @@ class batcher {
 
   /// `round` is how long a task takes, if that is known.
   [[nodiscard]] std::optional<period> add(const period& latest, std::optional<double> round) {
-    silence_ = latest.finished > 0 || latest.occupied_time == 0 ? 0 : silence_ + latest.length;
+    const bool began_idle = latest.running - latest.running_growth <= 0;
+    silence_ = latest.finished > 0 || began_idle ? 0 : silence_ + latest.length;
     if (is_settling()) {
       to_skip_ -= latest.finished;
       to_wait_ -= latest.length;

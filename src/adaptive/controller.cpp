@@ -27,14 +27,19 @@ controller::controller(size_range limits, std::size_t first)
   batches_.change_size(first, first);
 }
 
-void controller::advance(const period& latest, double wall_time) {
+void controller::advance(const period& seen, double wall_time) {
+  period latest = stuck_.leave_out_of(seen);
+  // If some answers are busy at any size, each is only a failure like any other.
+  latest.outcomes.busy_answers *= busy_answers_.usual_share() < 0.025 ? 1 : 0;
+  if (!shedding_) {
+    busy_answers_.learn({seen.successes(), std::min(seen.outcomes.busy_answers, 1.0)});
+  }
   since_change_ += latest.length;
-  if (excursion_) {
+  if (excursion_ && !was_idle(latest)) {
     excursion_->length += latest.length;
     excursion_->successes += latest.successes();
   }
-  const bool follows_harm = drain_ || (excursion_ && !trial_ && !excursion_->most_waste);
-  if (task_time_ && !follows_harm) {
+  if (task_time_ && !is_recovering()) {
     noise_.learn_tail(latest.outcomes.success_times, *task_time_);
   }
   if (shedding_) {
@@ -44,7 +49,9 @@ void controller::advance(const period& latest, double wall_time) {
   } else {
     stay_home(latest);
   }
-  make_room_beside_stuck_tasks(latest);
+  if (task_time_) {
+    stuck_.add(seen, threads_, batches_.silence(), round());
+  }
   const std::optional<joint_trials::turn> turn = joint_.pass(wall_time, round());
   if (turn && latest.occupied_time >= 0.7 * latest.thread_time) {
     take_turn(*turn);
@@ -52,15 +59,14 @@ void controller::advance(const period& latest, double wall_time) {
 }
 
 void controller::take_turn(joint_trials::turn turn) {
-  const bool is_recovering =
-      shedding_ || drain_ || (excursion_ && !trial_ && !excursion_->most_waste);
-  if (!is_recovering && !(trial_ && turn == joint_trials::turn::up)) {
+  if (!is_recovering() && !(trial_ && turn == joint_trials::turn::up)) {
     begin_trial_if_due(turn);
   }
 }
 
 bool controller::may_have_failed(double length, bool ran_alone) const {
-  const bool is_unproven = trial_ || shedding_ || at_home_.batches < 8;
+  const bool is_unproven =
+      trial_ || shedding_ || (at_home_.batches < 8 && since_change_ < 16 * round());
   return (is_unproven && !ran_alone) || length > since_change_ || overloads_.is_failing_service();
 }
 
@@ -101,6 +107,7 @@ bool controller::end_excursion(const excursion& past, const std::optional<period
 
 void controller::measure_home(const period& load) {
   const tally batch = tally::of_batch(load);
+  was_cut_ = false;
   held_ = (held_ + (load.is_held() ? 1 : 0)) / 2;
   noise_.learn_scatter(std::exchange(last_batch_, batch), batch);
   at_home_.add(batch);
@@ -181,12 +188,16 @@ void controller::continue_trial(const period& latest) {
   if (fails_more && present.is_up()) {
     return end_trial(present, trial::result::failed);
   }
-  if (fails_more || was_idle(latest)) {
+  const std::optional<period> load = batches_.add(latest, task_time_);
+  const auto fewer = static_cast<double>(std::min(present.from, present.to));
+  const bool ran_out_of_work =
+      was_idle(latest) || (load && !had_enough_work(*load) && !load->is_held() &&
+                           load->occupied_time < 0.6 * fewer * load->length);
+  if (fails_more || ran_out_of_work) {
     trial_.reset();
     excursion_.reset();
     return fails_more ? begin_shedding() : go_to(home_);
   }
-  const std::optional<period> load = batches_.add(latest, task_time_);
   if (has_stalled()) {
     const bool is_telling = present.is_up() || can_cut_a_stall();
     return end_trial(present, is_telling ? trial::result::collapsed : trial::result::worse);
@@ -214,7 +225,7 @@ void controller::end_trial(trial ended, trial::result result) {
   findings_.record(ended, result, at_home_);
   if (result == trial::result::better) {
     latency_.move(at_home_, ended.seen, noise_);
-    if (ended.is_joint && ended.wanted_yield > 0.15) {
+    if (ended.why == trial::purpose::joint && ended.wanted_yield > 0.15) {
       joint_.confirm();
     } else if (ended.is_up() && ended.yield.value < 0.85 && ended.yield.value > 0.4) {
       joint_.suspect();
@@ -248,7 +259,7 @@ void controller::end_trial(trial ended, trial::result result) {
 
 void controller::begin_shedding() {
   excursion_.reset();
-  drain_ = {.from = home_};
+  was_cut_ = true;
   go_to(shedding_.emplace(threads_, limits_.least).threads());
 }
 
@@ -261,6 +272,7 @@ void controller::continue_shedding(shedding& present, const period& latest) {
   const outcome_counts& afterwards = present.afterwards();
   if (*result == shedding::result::did_not_help) {
     failures_.start_from(afterwards);
+    busy_answers_.learn({afterwards.successes, present.busy_answers()});
   } else {
     failures_.learn(afterwards);
     overloads_.record_failures_at(home_);
@@ -278,7 +290,7 @@ void controller::cut_to(double size) {
   const auto to = std::clamp(static_cast<std::size_t>(std::round(size)), limits_.least, home_);
   plan_.record_cut(home_, to);
   noise_ = usual_noise_;
-  drain_ = {.from = home_, .longest_silence = batches_.silence()};
+  was_cut_ = true;
   start_afresh_at(to);
 }
 
@@ -290,23 +302,6 @@ void controller::start_afresh_at(std::size_t size) {
   plan_.start_afresh();
   if (size != threads_) {
     go_to(size);
-  }
-}
-
-// The tasks that a cut leaves running keep their threads, however long they take.
-void controller::make_room_beside_stuck_tasks(const period& latest) {
-  if (!drain_ || (!shedding_ && at_home_.batches > 0)) {
-    drain_.reset();
-    return;
-  }
-  const double silence = batches_.silence();
-  if (latest.running >= static_cast<double>(drain_->from)) {
-    drain_->longest_silence = std::max(drain_->longest_silence, silence);
-  } else if (silence > std::max(2 * drain_->longest_silence, 8 * round())) {
-    const auto room = static_cast<std::size_t>(latest.running) + 1;
-    drain_->longest_silence = silence;
-    shedding_.reset();
-    start_afresh_at(std::max(room, threads_));
   }
 }
 
@@ -332,6 +327,11 @@ outcome_counts controller::fresh_outcomes(const period& latest) const {
   const bool began_before = latest.outcomes.failure_time > failures * since_change_;
   const bool are_stale = has_shrunk_ && (began_before || batches_.is_settling());
   return are_stale ? outcome_counts() : outcome_counts{latest.successes(), failures};
+}
+
+// From harm, whose slow tasks are no part of the workload.
+bool controller::is_recovering() const {
+  return was_cut_ || (excursion_ && !trial_ && !excursion_->most_waste);
 }
 
 // Whether so many successes are missing that chance can't be why.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 
@@ -11,6 +12,7 @@
 #include "adaptive/overload_record.hpp"
 #include "adaptive/period.hpp"
 #include "adaptive/shedding.hpp"
+#include "adaptive/stuck_tasks.hpp"
 #include "adaptive/tally.hpp"
 #include "adaptive/trial.hpp"
 #include "adaptive/trial_plan.hpp"
@@ -34,12 +36,14 @@ class controller {
 
   controller(size_range limits, std::size_t first);
 
-  /// The pool has spent `latest` at threads(). `wall_time` is in seconds, on a clock that workers
+  /// The pool has spent `seen` at threads(). `wall_time` is in seconds, on a clock that workers
   /// share.
-  void advance(const period& latest, double wall_time);
+  void advance(const period& seen, double wall_time);
 
   /// What the pool's max_threads should be now.
-  [[nodiscard]] std::size_t threads() const { return threads_; }
+  [[nodiscard]] std::size_t threads() const {
+    return std::min(stuck_.threads_for(threads_), limits_.most);
+  }
   [[nodiscard]] std::size_t home() const { return home_; }
 
   /// Whether the search may be why a task has just failed, after `length` seconds.
@@ -55,12 +59,6 @@ class controller {
     std::optional<double> most_waste{};
   };
 
-  /// A cut that stuck tasks may keep from ever starting another.
-  struct drain {
-    std::size_t from = 0;
-    double longest_silence = 0;
-  };
-
   void stay_home(const period& latest);
   [[nodiscard]] bool end_excursion(const excursion& past, const std::optional<period>& batch);
   void measure_home(const period& load);
@@ -73,11 +71,11 @@ class controller {
   void continue_shedding(shedding& present, const period& latest);
   void cut_to(double size);
   void start_afresh_at(std::size_t size);
-  void make_room_beside_stuck_tasks(const period& latest);
   void go_to(std::size_t size);
 
   [[nodiscard]] outcome_counts fresh_outcomes(const period& latest) const;
   [[nodiscard]] bool is_stale(const period& batch) const;
+  [[nodiscard]] bool is_recovering() const;
   [[nodiscard]] bool has_stalled() const;
   [[nodiscard]] bool can_cut_a_stall() const;
   [[nodiscard]] double round() const;
@@ -98,14 +96,16 @@ class controller {
   noise noise_;
   noise usual_noise_;  // As of the last ordinary batch. The onset of a change is not noise.
   failure_watch failures_;
+  failure_watch busy_answers_;
   overload_record overloads_;
   latency_watch latency_;
   trial_plan plan_;
   joint_trials joint_;
+  stuck_tasks stuck_;
   finding_log findings_;
 
   std::optional<excursion> excursion_;
-  std::optional<drain> drain_;
+  bool was_cut_ = false;     // And no batch has been measured since.
   double since_change_ = 0;  // Seconds since the size changed, or a trial was accepted.
   bool has_shrunk_ = false;  // In that change.
 };

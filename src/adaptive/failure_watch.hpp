@@ -33,6 +33,9 @@ class failure_watch {
     return log_likelihood(usual_) + log_likelihood(seen) - log_likelihood(both);
   }
 
+  /// It starts low, and takes a few failures to rise.
+  [[nodiscard]] double usual_share() const { return usual_.failures / (usual_.total() + 100); }
+
   /// Follows a pool of this size. True if failures have jumped.
   [[nodiscard]] bool sees_jump(const outcome_counts& latest, double threads) {
     if (suspect_.failures + latest.failures == 0) {

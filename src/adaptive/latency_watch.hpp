@@ -6,7 +6,6 @@
 
 #include "adaptive/noise.hpp"
 #include "adaptive/tally.hpp"
-#include "adaptive/trial.hpp"
 
 namespace millrace::adaptive {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "adaptive/tally.hpp"
@@ -28,7 +29,7 @@ class noise {
   /// The two came one after the other, at one size.
   void learn_scatter(const tally& before, const tally& after);
   /// The typical time has hidden a slowdown.
-  void trust_typical_time_less() { blindness_ *= 4; }
+  void trust_typical_time_less() { blindness_ = std::min(4 * blindness_, 100.0); }
 
   /// The rise in the threads' time for each success, by the best mix of the two measures.
   /// `distance` is about how large a rise is in question.

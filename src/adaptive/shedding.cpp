@@ -12,7 +12,7 @@ shedding::shedding(std::size_t from, std::size_t least)
 std::optional<shedding::result> shedding::add(const period& latest, const failure_watch& usual,
                                               std::optional<double> round) {
   const outcome_counts outcomes{latest.successes(), latest.outcomes.failures};
-  if (is_shrinking() || latest.outcomes.busy_answers > 0) {
+  if (is_shrinking() || (latest.outcomes.busy_answers > 0 && threads_ > least_)) {
     while_shrinking_.add(outcomes);
     // A consumer pauses after a busy answer, so few come even if every task would get one.
     const bool is_all_busy = latest.outcomes.busy_answers > 0 && while_shrinking_.successes == 0;
@@ -31,6 +31,7 @@ std::optional<shedding::result> shedding::add(const period& latest, const failur
     return std::nullopt;
   }
   check_.outcomes.add(outcomes);
+  check_.busy_answers += latest.outcomes.busy_answers;
   check_.success_time += success_time;
   check_.failure_time += latest.outcomes.failure_time;
   return judge(usual, round);
@@ -60,9 +61,11 @@ std::optional<shedding::result> shedding::judge(const failure_watch& usual,
   if (check_.length < 3 * round.value_or(0.05)) {
     return std::nullopt;
   }
-  // While the threads do little but fail at once, more of them would only use up more tasks.
-  if (now > 0.5 && check_.failure_time / seen.failures < round.value_or(0.04) / 4 &&
-      check_.success_time < 0.5 * (check_.success_time + check_.failure_time)) {
+  // While the threads do little but fail at once or hear that it is busy, more of them would only
+  // use up more tasks.
+  const bool fail_at_once = check_.failure_time / seen.failures < round.value_or(0.04) / 4 &&
+                            check_.success_time < check_.failure_time;
+  if (now > 0.5 && (fail_at_once || check_.busy_answers > 0)) {
     has_met_outage_ = true;
     check_ = {};
     return std::nullopt;

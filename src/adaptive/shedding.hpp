@@ -8,9 +8,9 @@
 
 namespace millrace::adaptive {
 
-/// The answer to a jump in failures. For one round each failure costs the pool a thread, which
-/// leaves exactly those that a full service still serves. The pool then stays there for long enough
-/// to see whether the failures had anything to do with its size.
+/// The answer to a jump in failures. Until a success has come for each thread, each failure costs
+/// the pool one, which leaves exactly those that a full service still serves. The pool then stays
+/// there for long enough to see whether the failures had anything to do with its size.
 class shedding {
  public:
   enum class result {
@@ -24,6 +24,7 @@ class shedding {
   [[nodiscard]] std::size_t threads() const { return threads_; }
   /// Since the pool stopped shrinking.
   [[nodiscard]] const outcome_counts& afterwards() const { return check_.outcomes; }
+  [[nodiscard]] double busy_answers() const { return check_.busy_answers; }
 
   /// `round` is how long a success takes, if that is known.
   [[nodiscard]] std::optional<result> add(const period& latest, const failure_watch& usual,
@@ -32,6 +33,7 @@ class shedding {
  private:
   struct check {
     outcome_counts outcomes{};
+    double busy_answers = 0;
     double length = 0;
     double success_time = 0;
     double failure_time = 0;

@@ -54,8 +54,10 @@ std::optional<diagnosis> ask_queue_controls(const period& load) {
 }
 
 std::optional<diagnosis> ask_supply(const period& load) {
-  if (!load.has_consumer() ||
-      load.share_of(shortage::empty) + load.share_of(shortage::time) >= most_of_the_time) {
+  // Each of several consumers counts in full, or those with empty queues would outvote the rest.
+  const double consumers = std::max(load.outcomes.supply.length() / load.length, 1.0);
+  const double with_messages = 1 - load.share_of(shortage::empty) - load.share_of(shortage::time);
+  if (!load.has_consumer() || consumers * with_messages <= 1 - most_of_the_time) {
     return std::nullopt;
   }
   if (load.share_of(shortage::unknown) >= 0.3) {

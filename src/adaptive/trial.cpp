@@ -27,7 +27,7 @@ std::optional<trial::result> trial::judge(const tally& home, const noise& chance
     if (yield.at_least(2) > std::min(wanted_yield, 0.7) && yield.value > wanted_yield) {
       return result::worse;
     }
-    if (is_joint && seen.batches >= 12) {
+    if (why == purpose::joint && seen.batches >= 12) {
       return result::worse;  // The others have gone home.
     }
     const result likelier = yield.at_most(1) < wanted_yield ? result::better : result::worse;
@@ -38,7 +38,9 @@ std::optional<trial::result> trial::judge(const tally& home, const noise& chance
   }
   const bool is_proven = yield.at_least(proof == burden::heavy ? 2.5 : 1.5) > wanted_yield ||
                          (proof == burden::none && yield.at_most(1) > 1);
-  if (is_proven && seen.batches >= least_batches) {
+  // Until the slow tasks begin to end, only the quick ones have been seen.
+  const bool is_partial = seen.times.total + seen.failure_time < 0.4 * seen.occupied_time;
+  if (is_proven && seen.batches >= (is_partial ? 16 : least_batches)) {
     return result::better;
   }
   const result likelier = yield.at_least(0.5) > wanted_yield ? result::better : result::worse;

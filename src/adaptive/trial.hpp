@@ -30,6 +30,12 @@ struct trial {
     none,   ///< What turned it back further up was failures or a cliff, and not a queue.
   };
 
+  enum class purpose {
+    search,
+    joint,    ///< Other workers may be making it too.
+    explain,  ///< Whether a slowdown is a queue.
+  };
+
   enum class result {
     better,
     worse,
@@ -42,7 +48,7 @@ struct trial {
   double wanted_yield = 0;  ///< The larger size is the better if the yield is over this.
   burden proof = burden::heavy;
   double least_batches = 2;
-  bool is_joint = false;
+  purpose why = purpose::search;
 
   tally seen{};
   outcome_counts outcomes{};  ///< From its first moment.

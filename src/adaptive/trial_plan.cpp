@@ -39,14 +39,15 @@ std::optional<trial> trial_plan::next(const situation& now) {
                ? std::optional(trial{.from = now.home,
                                      .to = down_by(wide_step),
                                      .wanted_yield = std::min(0.4 * last_yield_, 0.3),
-                                     .is_joint = true})
+                                     .why = trial::purpose::joint})
                : std::nullopt;
   }
   if (now.unexplained && now.home > limits_.least) {
     // Either tasks have got longer, or there is still a queue, and then any less of it is welcome.
     return trial{.from = now.home,
                  .to = down_by(std::clamp(*now.unexplained, leap, 2 * leap)),
-                 .wanted_yield = yield_with_no_queue};
+                 .wanted_yield = yield_with_no_queue,
+                 .why = trial::purpose::explain};
   }
   // The fewer tasks there are to average over, the further a visit must go.
   const double for_noise = 1.5 * std::sqrt(now.dispersion / static_cast<double>(now.home));
@@ -96,20 +97,22 @@ void trial_plan::conclude(const trial& ended, trial::result result) {
   if (ended.is_up() && result == trial::result::better) {
     last_yield_ = std::min(ended.yield.value, 1.0);
   }
-  if (std::exchange(is_undoing_cut_, false) && result == trial::result::better) {
+  if (ended.why != trial::purpose::joint && std::exchange(is_undoing_cut_, false) &&
+      result == trial::result::better) {
     up_ = {.wait = 16};
   }
 }
 
 void trial_plan::conclude_up(const trial& ended, trial::result result) {
+  const bool was_first = down_.step >= leap;
   if (result != trial::result::better) {
     turned_back_ = ended.to;
     up_.step = 0;
     if (result != trial::result::worse) {
       to_charge_ = harm.record_trial(ended) ? debtor::harm : debtor::nobody;
       harm.set_wait(to_charge_ == debtor::harm ? 32 : 0);
-    } else if (down_.step == leap) {
-      up_.wait = 8;
+    } else if (was_first && ended.from > limits_.least) {
+      up_.wait = 8;  // A leap down comes next.
     } else if (ended.to <= stepped(ended.from, wide_step)) {
       harm.forget();
       rest(up_);
@@ -137,7 +140,7 @@ void trial_plan::conclude_up(const trial& ended, trial::result result) {
 }
 
 void trial_plan::conclude_down(const trial& ended, trial::result result) {
-  if (ended.wanted_yield == yield_with_no_queue) {
+  if (ended.why == trial::purpose::explain) {
     if (result == trial::result::better) {
       start_afresh();
     }

@@ -45,7 +45,7 @@ class handler_call {
   }
 
   /// Keeps `call` until its future, if it has one, is ready, and returns without waiting.
-  static void await(std::unique_ptr<handler_call> call) {
+  static void await(std::unique_ptr<handler_call> call, bool is_in_task = true) {
     held_message* const held = call->held_;
     while (held != nullptr && held->pending.state) {
       call->inbox_->free_thread(*held);
@@ -53,7 +53,9 @@ class handler_call {
         std::ignore = call.release();
         return;
       }
-      call->resume();
+      if (call->resume() && is_in_task) {
+        feedback::mark_task_failed();
+      }
     }
   }
 
@@ -61,14 +63,17 @@ class handler_call {
   static void on_ready(void* released) noexcept {
     std::unique_ptr<handler_call> call(static_cast<handler_call*>(released));
     call->resume();
-    await(std::move(call));
+    await(std::move(call), false);
   }
 
-  void resume() {
+  // True if it has reported a failure.
+  bool resume() {
     stop_if(handler_runner::resume(*held_));
-    if (has_failure_to_report()) {
-      report_failure({});  // It took none of a thread's time.
+    if (!has_failure_to_report()) {
+      return false;
     }
+    report_failure({});  // It took none of a thread's time.
+    return true;
   }
 
   [[nodiscard]] bool is_watched() const { return feedback_ != nullptr && feedback_->is_watched(); }

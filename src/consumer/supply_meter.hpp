@@ -52,10 +52,8 @@ class supply_meter {
   static double seconds(std::chrono::duration<double> time) { return time.count(); }
 
   shortage state_after(const exchange& made, subscription& loans, clock::time_point now) {
-    if (made.last_turn > now + std::chrono::milliseconds(2)) {
-      return shortage::rate;
-    }
-    if (made.has_spare) {
+    const bool has_turn_to_keep = made.last_turn > now + std::chrono::milliseconds(2);
+    if (made.has_spare && !has_turn_to_keep) {
       return shortage::none;
     }
     if (now >= next_question_ || (answer_ == shortage::none && !made.was_filled)) {
@@ -63,7 +61,8 @@ class supply_meter {
       answer_ = loans.why_short();
     }
     // A queue that does not know the question says empty whatever it has.
-    return made.was_filled && answer_ == shortage::empty ? shortage::none : answer_;
+    const shortage why = made.was_filled && answer_ == shortage::empty ? shortage::none : answer_;
+    return why == shortage::none && has_turn_to_keep ? shortage::rate : why;
   }
 
   feedback& monitors_;

@@ -8,13 +8,14 @@ namespace millrace::detail {
 
 /// What a queue with controls knows of the next claim.
 struct supply_facts {
-  /// So many delayed messages are a backlog. Fewer are timers, and leave the queue as good as
-  /// empty.
-  static constexpr std::size_t many_delayed = 32;
+  /// So many messages are a backlog. Fewer delayed ones are timers, and leave the queue as good as
+  /// empty; fewer behind a key may be no more than a slow producer sends.
+  static constexpr std::size_t many = 32;
 
   bool has_runnable = false;
-  bool has_behind_key = false;
-  std::size_t delayed = 0;  ///< It need not be counted past many_delayed.
+  // These two need not be counted past `many`.
+  std::size_t behind_key = 0;
+  std::size_t delayed = 0;
   bool is_paused = false;
   bool is_at_concurrency = false;
   bool is_at_rate = false;
@@ -31,10 +32,10 @@ struct supply_facts {
     }
     return now.is_at_rate ? shortage::rate : shortage::none;
   }
-  if (now.has_behind_key) {
-    return shortage::key;
+  if (now.behind_key > 0) {
+    return now.behind_key >= supply_facts::many ? shortage::key : shortage::unknown;
   }
-  return now.delayed >= supply_facts::many_delayed ? shortage::time : shortage::empty;
+  return now.delayed >= supply_facts::many ? shortage::time : shortage::empty;
 }
 
 }  // namespace millrace::detail

@@ -164,16 +164,33 @@ TEST(controller, waits_out_an_outage_with_one_thread_and_then_comes_straight_bac
 }
 
 TEST(controller, does_not_leave_the_pool_to_tasks_that_never_end) {
-  world running = one_pool(100, {.mean_seconds = 0.02, .long_call = 1e6}, 2, {1, 16});
+  world running = one_pool(24, {.mean_seconds = 0.02, .long_call = 1e6});
   running.run(5);
-  // Half of the threads hang, and the cut that a pause brings leaves room for none beside them.
-  running.downstream.way().long_calls = 0.5;
-  running.run(0.02);
-  running.downstream.way() = {.mean_seconds = 0.5};
-  running.run(0.1);
-  running.downstream.way().mean_seconds = 0.02;
+  running.downstream.way().long_calls = 1;
+  running.run(0.5);
+  running.downstream.way().long_calls = 0;
+  running.downstream.set_capacity(56);
+  running.run(5);
+  EXPECT_GE(running.run(5).successes, 0.9 * 24 / 0.02);
+}
+
+TEST(controller, grows_though_some_answers_are_busy_at_any_size) {
+  world running =
+      one_pool(100, {.mean_seconds = 0.02, .flakes = 0.05, .flakes_say_busy = true}, 2, {1, 24});
   running.run(10);
-  EXPECT_GE(running.run(5).successes, 100);
+  EXPECT_GE(running.run(10).threads, 0.8 * 24);
+}
+
+TEST(controller, keeps_its_size_through_bursts_of_work) {
+  world running = one_pool(16, {.mean_seconds = 0.05, .variation = 0.1, .thrashing = 0});
+  running.run(10);
+  for (int burst = 0; burst < 40; ++burst) {
+    running.demand = burst % 2 == 0 ? 0 : 20;
+    running.run(1);
+    running.demand.reset();
+    running.run(0.3 + (0.07 * burst));
+    ASSERT_GE(running.pools[0].home(), 13U) << burst;
+  }
 }
 
 TEST(controller, workers_that_share_a_queueing_service_do_not_outbid_each_other) {

@@ -30,6 +30,13 @@ TEST(supply_verdict, only_an_empty_queue_points_to_the_producer) {
   EXPECT_THAT(fed_under(shortage::none).sentence, testing::HasSubstr("messages were waiting"));
 }
 
+TEST(supply_verdict, empty_queues_do_not_hide_a_backlog_in_another) {
+  adaptive::period load{.length = 10, .thread_time = 40, .run_time = 10, .finished = 1000};
+  load.outcomes.supply.time_of(shortage::empty) = 20;
+  load.outcomes.supply.time_of(shortage::none) = 10;
+  EXPECT_EQ(adaptive::diagnose({.spells = {{4, load}}}).limit, bottleneck::unknown);
+}
+
 TEST(supply_verdict, names_the_control_that_keeps_messages_back) {
   EXPECT_EQ(fed_under(shortage::key).limit, bottleneck::key);
   EXPECT_EQ(fed_under(shortage::rate).limit, bottleneck::rate);

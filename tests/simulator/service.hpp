@@ -44,6 +44,7 @@ class service {
     /// The share of calls that fail whatever the load, after `flake_time`.
     double flakes = 0;
     double flake_time = 1;
+    bool flakes_say_busy = false;
     /// Calls take `swing` times as long in every other stretch of `swing_every`.
     double swing = 1;
     double swing_every = 100;
@@ -74,7 +75,8 @@ class service {
       ends_.pop();
     }
     if (random_.happens(way_.flakes)) {
-      return {now + (way_.flake_time * draw_time(now)), outcome::flake};
+      return {now + (way_.flake_time * draw_time(now)),
+              way_.flakes_say_busy ? outcome::busy : outcome::flake};
     }
     if (random_.happens(way_.cached)) {
       return {now + (0.1 * draw_time(now))};

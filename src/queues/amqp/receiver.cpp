@@ -100,7 +100,10 @@ class amqp_receiver final : public receiver {
     return main.ready == 0 && !main.doubtful && (main.consumers > 0 || consumers_ == 0);
   }
 
-  std::optional<bool> has_backlog() override { return queues_.require_main(link_).ready > 0; }
+  std::optional<bool> has_backlog() override {
+    const queue_depth main = queues_.require_main(link_);
+    return main.doubtful ? std::nullopt : std::optional(main.ready > 0);
+  }
 
   void wait(steady::time_point deadline) override {
     const bool unread = link_.has_unread();

@@ -142,8 +142,8 @@ shortage session::why_short() {
   if (history_.keys.has_waiting()) {
     return shortage::key;
   }
-  // A broker keeps the rest of a group to itself, whatever room there is.
-  if (history_.keys.has_turns()) {
+  // A broker keeps retries and the rest of a group to itself, whatever room there is.
+  if (history_.keys.has_turns() || history_.drain.expecting(steady::now())) {
     return shortage::unknown;
   }
   if (arrived + loans_.size() < room()) {

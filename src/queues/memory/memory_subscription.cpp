@@ -84,7 +84,7 @@ shortage memory_subscription::why_short() {
   const queue_limits& limits = state_.limits;
   return shortage_of({
       .has_runnable = messages.has_runnable(),
-      .has_behind_key = !messages.ready().empty(),
+      .behind_key = messages.ready().size(),
       .delayed = messages.counts().delayed.value_or(0),
       .is_paused = state_.paused,
       .is_at_concurrency = messages.in_flight() >= limits.concurrency.value_or(unbounded),

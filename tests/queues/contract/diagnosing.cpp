@@ -33,6 +33,8 @@ TEST_P(control_contract, a_worker_learns_why_there_is_no_message_for_it) {
   push({{.body = "first", .key = "k"}, {.body = "second", .key = "k"}});
   EXPECT_EQ(worker->why_short(), shortage::none);
   ASSERT_TRUE(worker.gets({"first"}));
+  EXPECT_EQ(worker->why_short(), shortage::unknown);
+  push(std::vector<message>(100, {.body = "more", .key = "k"}));
   EXPECT_EQ(worker->why_short(), shortage::key);
 
   push({{.body = "one"}, {.body = "two"}});
