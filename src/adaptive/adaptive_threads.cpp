@@ -46,7 +46,7 @@ class adaptive_threads::driver final : detail::sizer {
     feedback_.set_sizer(this);
   }
 
-  ~driver() {
+  ~driver() override {
     feedback_.set_sizer(nullptr);
     ticker_ = {};
     set_max_threads(limits_.most);

@@ -39,7 +39,9 @@ void controller::advance(const period& seen, double wall_time) {
     excursion_->length += latest.length;
     excursion_->successes += latest.successes();
   }
-  if (task_time_ && !is_recovering()) {
+  if (!task_time_) {
+    latency_.open_with(tally::of_batch(latest));
+  } else if (!is_recovering()) {
     noise_.learn_tail(latest.outcomes.success_times, *task_time_);
   }
   if (shedding_) {
@@ -59,7 +61,7 @@ void controller::advance(const period& seen, double wall_time) {
 }
 
 void controller::take_turn(joint_trials::turn turn) {
-  if (!is_recovering() && !(trial_ && turn == joint_trials::turn::up)) {
+  if (!is_recovering() && (!trial_ || turn == joint_trials::turn::down)) {
     begin_trial_if_due(turn);
   }
 }

@@ -30,7 +30,7 @@ class finding_log {
       next.shown = kind::more_only_fail;
     } else if (result == trial::result::collapsed || (had_work && ended.yield.at_most(2) < 0.6)) {
       next.shown = kind::more_only_wait;
-    } else if (ended.yield.at_least(2) > 0.5 && next.many == most_) {
+    } else if (ended.yield.at_least(2) > 0.5 && ended.yield.value < 1.3 && next.many == most_) {
       next.shown = kind::more_would_help;
     } else {
       if (ended.is_up() && result == trial::result::better && ended.to >= latest_.many) {

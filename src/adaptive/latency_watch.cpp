@@ -17,7 +17,7 @@ constexpr double baseline_error = 0.03;  // It takes in more tasks until it is k
 
 std::optional<latency_watch::change> latency_watch::add(const tally& batch, const tally& home,
                                                         const noise& chance) {
-  std::shift_right(recent_.begin(), recent_.end(), 1);
+  std::ranges::rotate(recent_, recent_.end() - 1);
   recent_.front() = batch;
   recent_count_ = std::min(recent_count_ + 1, recent_.size());
   if (is_afresh_) {
@@ -76,6 +76,13 @@ std::optional<latency_watch::change> latency_watch::judge(const tally& lately,
 std::optional<latency_watch::change> latency_watch::judge_cut(const tally& home,
                                                               const noise& chance) {
   is_afresh_ = false;
+  // Past a cliff every call takes as long as a time-out, and no nearby size would show it.
+  if (!baseline_.has_times() && opening_.has_times() && home.times.log_variance() < 0.1 &&
+      home.times.mean() > 3 * opening_.times.mean()) {
+    baseline_ = opening_;
+    before_cut_ = home;
+    return change{change::kind::slower, HUGE_VAL};
+  }
   const std::optional<estimate> since_cut =
       chance.typical_rise(std::exchange(before_cut_, {}), home);
   if (is_on_a_slope()) {

@@ -30,6 +30,9 @@ class latency_watch {
     double excess = 1;
   };
 
+  /// For the first tasks to succeed, which found the service empty. Later calls do nothing.
+  void open_with(const tally& first) { opening_ = opening_.has_times() ? opening_ : first; }
+
   /// `home` is all that was seen at this size, `batch` included.
   [[nodiscard]] std::optional<change> add(const tally& batch, const tally& home,
                                           const noise& chance);
@@ -56,6 +59,7 @@ class latency_watch {
   /// Whether the pool has grown far into a service that has no knee, or none yet.
   [[nodiscard]] bool is_on_a_slope() const { return allowance_ > 0.4 && !is_unexplained_; }
 
+  tally opening_;
   tally baseline_;
   double allowance_ = 0;
   bool is_afresh_ = true;

@@ -145,7 +145,7 @@ bool ended_in_steps(std::span<const double> first, double mean) {
   const auto on_the_way = std::ranges::count_if(
       first, [&](double time) { return time > 1.7 * quickest && time < 0.85 * mean; });
   const double could_end = static_cast<double>(first.size()) * quickest / mean;
-  return on_the_way >= on_first_step && first.back() >= 0.6 * mean &&
+  return on_the_way >= on_first_step && first.back() >= std::max(0.6 * mean, 2.5 * quickest) &&
          static_cast<double>(on_first_step) >= 0.7 * could_end;
 }
 
@@ -197,9 +197,9 @@ std::optional<size_answer> compare_sizes(const evidence& seen) {
 
 // At one size, the only glimpse of an unloaded downstream is what the first tasks met.
 size_answer judge_one_size(const evidence& seen, const period& load) {
-  const size_answer cannot_say{.why =
-                                   "only a run with another number of threads can show whether "
-                                   "its tasks wait for each other"};
+  size_answer cannot_say{.why =
+                             "only a run with another number of threads can show whether "
+                             "its tasks wait for each other"};
   if (!has_times(load)) {
     return cannot_say;
   }

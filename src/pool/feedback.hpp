@@ -16,13 +16,12 @@ namespace millrace::detail {
 /// What a pool's adaptive_threads is to the rest of the pool.
 class sizer {
  public:
+  virtual ~sizer() = default;
+
   /// Called on the thread of a task that failed after `length`, before that thread takes another.
   /// True if the size that the sizer chose may be the cause.
   virtual bool on_failure(std::chrono::nanoseconds length) noexcept = 0;
   [[nodiscard]] virtual size_finding finding() noexcept = 0;
-
- protected:
-  ~sizer() = default;
 };
 
 /// Carries news of how work went, from workers and consumers to the monitors and the sizer of a

@@ -139,7 +139,7 @@ TEST(load_monitor_timing, does_not_blame_a_downstream_because_the_first_tasks_we
 
 TEST(load_monitor_timing, blames_a_service_that_refuses_and_not_the_cpu_that_refusals_use) {
   downstream api(2, {.mean_seconds = 0.05, .when_full = service::overload::refuses, .refusal = 0});
-  thread_pool pool({.max_threads = 8, .hooks = {.on_error = [](auto) {}}});
+  thread_pool pool({.max_threads = 8, .hooks = {.on_error = [](const auto&) {}}});
   const load_monitor monitor(pool);
   const auto producer = flood(pool, [&] { api.call(); });
   EXPECT_TRUE(comes_to(monitor, bottleneck::downstream));
@@ -240,7 +240,8 @@ TEST(adaptive_threads_timing, follows_a_database_up_and_down_on_a_pool_fed_by_pe
 
 TEST(adaptive_threads_timing, does_not_flood_a_service_that_refuses_at_once) {
   downstream api(6, {.mean_seconds = 0.02, .when_full = service::overload::refuses, .refusal = 0});
-  thread_pool pool({.core_threads = 1, .max_threads = 64, .hooks = {.on_error = [](auto) {}}});
+  thread_pool pool(
+      {.core_threads = 1, .max_threads = 64, .hooks = {.on_error = [](const auto&) {}}});
   const load_monitor monitor(pool);
   const adaptive_threads sizer(pool);
   const auto producer = flood(pool, [&] { api.call(); });
@@ -254,7 +255,8 @@ TEST(adaptive_threads_timing, does_not_flood_a_service_that_refuses_at_once) {
 
 TEST(adaptive_threads_timing, grows_though_a_third_of_its_tasks_fail_at_any_size) {
   downstream api(64, {.mean_seconds = 0.01, .flakes = 0.33});
-  thread_pool pool({.core_threads = 1, .max_threads = 16, .hooks = {.on_error = [](auto) {}}});
+  thread_pool pool(
+      {.core_threads = 1, .max_threads = 16, .hooks = {.on_error = [](const auto&) {}}});
   const adaptive_threads sizer(pool);
   const auto producer = flood(pool, [&] { api.call(); });
   EXPECT_TRUE(eventually([&] { return pool.stats().max_threads == 16; }));
@@ -262,7 +264,8 @@ TEST(adaptive_threads_timing, grows_though_a_third_of_its_tasks_fail_at_any_size
 }
 
 TEST(adaptive_threads, can_come_and_go_while_tasks_fail) {
-  thread_pool pool({.core_threads = 1, .max_threads = 8, .hooks = {.on_error = [](auto) {}}});
+  thread_pool pool(
+      {.core_threads = 1, .max_threads = 8, .hooks = {.on_error = [](const auto&) {}}});
   const auto producer = flood(pool, [] { throw std::runtime_error("no"); });
   for (int life = 0; life < 20; ++life) {
     const adaptive_threads sizer(pool);

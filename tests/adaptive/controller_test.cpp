@@ -114,6 +114,12 @@ TEST(controller, comes_down_from_far_too_many_threads) {
   EXPECT_EQ(running.pools[0].home(), 3U);
 }
 
+TEST(controller, comes_down_from_a_first_size_at_which_every_call_crawls) {
+  world running = one_pool(5, {.mean_seconds = 0.02, .variation = 0.2, .when_full = crawls}, 32);
+  running.run(10);
+  EXPECT_EQ(running.pools[0].home(), 5U);
+}
+
 TEST(controller, never_leaves_its_limits_and_reaches_both) {
   for (const service::overload when_full : {queues, refuses, times_out}) {
     world running = one_pool(100, {.mean_seconds = 0.02, .when_full = when_full}, 5, {5, 13});

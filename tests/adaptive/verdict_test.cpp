@@ -1,7 +1,7 @@
 #include "adaptive/verdict.hpp"
 
 #include <chrono>
-#include <cmath>
+#include <numbers>
 #include <utility>
 #include <vector>
 
@@ -54,7 +54,7 @@ evidence with_varied_tasks(evidence seen) {
   seen.latest.run_time.min /= 20;
   detail::time_sums& times = seen.spells[0].load.outcomes.success_times;
   times.squares *= 2;
-  times.squared_logs += times.count * std::log(2);
+  times.squared_logs += times.count * std::numbers::ln2;
   return seen;
 }
 
