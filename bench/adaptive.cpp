@@ -32,7 +32,7 @@ using namespace std::chrono_literals;
 using test::downstream;
 using test::workload;
 
-constexpr std::uint64_t first_seed = 1000;
+constexpr std::uint64_t first_seed = 5000;
 constexpr double task_seconds = 0.02;
 constexpr auto settling = 8s;
 constexpr auto measuring = 24s;

@@ -22,7 +22,7 @@ namespace {
 using namespace millrace::test;
 
 // The controller was tuned on lower seeds.
-constexpr std::uint64_t first_seed = 1000;
+constexpr std::uint64_t first_seed = 5000;
 
 double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);

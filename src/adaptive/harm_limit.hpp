@@ -22,6 +22,7 @@ class harm_limit {
 
   /// A trial upwards did harm. True if there is no finer step to try.
   bool record_trial(const trial& ended) {
+    has_failed_ = ended.outcomes.failures > 0;
     safe_ = ended.from;
     harmful_ = ended.to;
     wait_ = 0;
@@ -44,7 +45,10 @@ class harm_limit {
     }
   }
 
-  void set_wait(double rounds) { wait_ = rounds; }
+  /// With so few threads, the harm may have been no more than long tasks that met.
+  void set_wait(double rounds) {
+    wait_ = harmful_ <= 3 && !has_failed_ ? std::min(rounds, 150.0) : rounds;
+  }
   void forget() { harmful_ = 0; }
   [[nodiscard]] bool is_passed_by(std::size_t size) const { return size >= harmful_; }
 
@@ -68,6 +72,7 @@ class harm_limit {
 
   std::size_t harmful_ = 0;  // Zero for none.
   std::size_t safe_ = 0;     // Steps of any width may go this far.
+  bool has_failed_ = false;
   double wait_ = 0;
   double since_cut_ = HUGE_VAL;
 };

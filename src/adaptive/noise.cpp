@@ -70,8 +70,10 @@ std::optional<estimate> noise::typical_rise(const tally& from, const tally& to) 
   if (!from.has_times() || !to.has_times()) {
     return std::nullopt;
   }
-  return estimate{to.times.mean_log() - from.times.mean_log(),
-                  typical_error(from) * std::sqrt(1 + (from.count() / to.count()))};
+  const double of_from = typical_error(from);
+  const double of_to = std::max(of_from * std::sqrt(from.count() / to.count()),
+                                std::sqrt(to.times.log_variance() / to.count()));
+  return estimate{to.times.mean_log() - from.times.mean_log(), std::hypot(of_from, of_to)};
 }
 
 // Tasks that stand in one queue wait alike, so neighbouring batches understate the scatter.

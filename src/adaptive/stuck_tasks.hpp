@@ -23,12 +23,13 @@ class stuck_tasks {
       patience_ *= 2;
       return;
     }
+    const double least_age = since_release_ + round;
     const detail::time_sums& times = latest.outcomes.success_times;
-    const double old_successes = count_ > 0 && times.squares > times.total * since_release_
+    const double old_successes = count_ > 0 && times.squares > times.total * least_age
                                      ? times.total * times.total / times.squares
                                      : 0;
     const bool failures_are_old =
-        count_ > 0 && latest.outcomes.failure_time > latest.outcomes.failures * since_release_;
+        count_ > 0 && latest.outcomes.failure_time > latest.outcomes.failures * least_age;
     const double ended =
         std::round(old_successes) + (failures_are_old ? latest.outcomes.failures : 0);
     count_ = std::min(std::fdim(count_, ended), latest.running);
