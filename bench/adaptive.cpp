@@ -132,7 +132,7 @@ int main(int argc, char** argv) {
     std::cerr << "usage: bench_adaptive [LOADS_A_FAMILY]\n";
     return 2;
   }
-  std::cout << "| The service | Successes, % | Threads |\n|---|---|---|\n";
+  std::cout << "| The service | Successes, % | Threads, as a multiple |\n|---|---|---|\n";
   for (const millrace::test::family& kind : millrace::test::families()) {
     // A plain pool has no retry_after.
     if (kind.generate(1).way.when_full != millrace::test::service::overload::says_busy) {

@@ -37,7 +37,7 @@ std::vector<option> worker_options(work_request& to, std::optional<std::size_t>&
        .value = "N|auto",
        .summary = "The most jobs at once",
        .by_default = "the number of CPUs",
-       .details = "With auto, it finds the number past which throughput stops rising.",
+       .details = "With auto, it finds the number past which successes stop rising.",
        .choices = "auto",
        .set =
            [&](const argument& given) {
