@@ -1,6 +1,7 @@
 # map_shapes_test.cpp is first, since its macros must come before the headers.
 millrace_test(integration_tests
-  SOURCES map_shapes_test.cpp batch_sizing_test.cpp batching_test.cpp coroutine_test.cpp map_test.cpp
+  SOURCES map_shapes_test.cpp batch_sizing_test.cpp batching_test.cpp coroutine_test.cpp
+    handover_test.cpp map_test.cpp
   LIBRARIES millrace::millrace)
 
 # The pool alone needs neither Asio nor prometheus-cpp, and so neither do its tests.

@@ -84,7 +84,7 @@ class batch_reader {
   // Does nothing while a remainder waits to be taken back.
   template <class Read>
   void read_with(Read read) {
-    if (has_ended_ || !control_.try_begin_reading()) {
+    if (has_ended_ || !control_.remainders().try_begin_reading()) {
       return;
     }
     try {
@@ -93,7 +93,7 @@ class batch_reader {
       has_ended_ = true;
       error_ = caught_exception();
     }
-    control_.end_reading();
+    control_.remainders().end_reading();
   }
 
   void take_indices(std::list<batch_type>& into, std::size_t most) {

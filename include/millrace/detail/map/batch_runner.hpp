@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -15,6 +16,7 @@
 #include <millrace/detail/map/batch.hpp>
 #include <millrace/detail/map/batch_sizer.hpp>
 #include <millrace/detail/map/batch_timer.hpp>
+#include <millrace/detail/map/handover.hpp>
 #include <millrace/detail/map/mapping.hpp>
 #include <millrace/detail/map/stream_control.hpp>
 #include <millrace/detail/thread_exit.hpp>
@@ -28,6 +30,9 @@ class batch_runner {
   using batch_type = batch<Input, Result>;
 
  public:
+  /// A read that takes this long is blocked, and not merely waiting for a CPU.
+  static constexpr std::chrono::milliseconds longest_read{500};
+
   batch_runner(const Function& function, stream_control& control, batch_type& work) noexcept
       : function_(function),
         control_(control),
@@ -84,12 +89,16 @@ class batch_runner {
     work_.calling.time = timer.elapsed();
   }
 
-  bool gives_back(const batch_timer& timer) noexcept {
+  bool gives_back(const batch_timer& timer) {
+    handover& remainders = control_.remainders();
     if (control_.stop_requested() || control_.has_rate()) {
-      control_.give_back();
+      remainders.give_back();
       return true;
     }
-    return (timer.is_overdue() || is_too_large()) && control_.try_give_back();
+    if (is_too_large()) {
+      return remainders.try_give_back_for(longest_read);
+    }
+    return timer.is_overdue() && remainders.try_give_back();
   }
 
   bool is_too_large() const noexcept {

@@ -95,7 +95,7 @@ class stream {
       await_task(first);
       throw_if_doomed();
       sizer_.record(first.cost());
-      if (control_.has_remainders()) {
+      if (control_.remainders().any()) {
         take_back_remainders();
         fill();
       }
@@ -259,14 +259,14 @@ class stream {
   }
 
   void take_back_remainders() {
-    if (!control_.has_remainders()) {
+    if (!control_.remainders().any()) {
       return;
     }
     for (auto each = batches_.begin(); each != batches_.end(); ++each) {
       if (each->has_remainder.load(std::memory_order_acquire)) {
         split(each, each->done);
         each->has_remainder.store(false, std::memory_order_relaxed);
-        control_.take_back();
+        control_.remainders().take_back();
         next_ = batches_.begin();
         started_ = 0;
       }

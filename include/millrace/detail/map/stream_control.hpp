@@ -8,6 +8,8 @@
 #include <stop_token>
 #include <utility>
 
+#include <millrace/detail/map/handover.hpp>
+
 namespace millrace::detail {
 
 enum class on_failure { stop_later_calls, stop_all_calls };
@@ -78,36 +80,10 @@ class stream_control {
     }
   }
 
-  // A batch gives its remainder back for the reader to start anew. A reader that is blocked in the
-  // input could not, so reading and giving back exclude each other.
-
-  [[nodiscard]] bool try_begin_reading() noexcept {
-    std::size_t idle = 0;
-    return handover_.compare_exchange_strong(idle, reading, std::memory_order_relaxed);
-  }
-  void end_reading() noexcept { handover_.fetch_sub(reading, std::memory_order_relaxed); }
-
-  [[nodiscard]] bool try_give_back() noexcept {
-    std::size_t seen = handover_.load(std::memory_order_relaxed);
-    while ((seen & reading) == 0) {
-      if (handover_.compare_exchange_weak(seen, seen + remainder, std::memory_order_relaxed)) {
-        return true;
-      }
-    }
-    return false;
-  }
-  /// For a remainder that had better wait for the reader than run.
-  void give_back() noexcept { handover_.fetch_add(remainder, std::memory_order_relaxed); }
-
-  [[nodiscard]] bool has_remainders() const noexcept {
-    return handover_.load(std::memory_order_relaxed) >= remainder;
-  }
-  void take_back() noexcept { handover_.fetch_sub(remainder, std::memory_order_relaxed); }
+  [[nodiscard]] handover& remainders() noexcept { return remainders_; }
 
  private:
   static constexpr std::size_t cache_line = 64;
-  static constexpr std::size_t reading = 1;
-  static constexpr std::size_t remainder = 2;
 
   void alert() noexcept { alerts_.fetch_add(1, std::memory_order_release); }
 
@@ -129,8 +105,7 @@ class stream_control {
   std::stop_source stop_;
   const on_failure rule_;
 
-  // `reading`, and a count of remainders. Relaxed: each batch publishes its own remainder.
-  alignas(cache_line) std::atomic<std::size_t> handover_{0};
+  alignas(cache_line) handover remainders_;
   std::mutex mutex_;
   std::exception_ptr error_;  // Guarded by mutex_.
 };
