@@ -1,10 +1,10 @@
 #include "consumer/handler_runner.hpp"
 
-#include <algorithm>
 #include <new>
 #include <stdexcept>
 #include <utility>
 
+#include "consumer/deferral.hpp"
 #include "pool/scope_exit.hpp"
 
 namespace millrace::detail {
@@ -56,8 +56,7 @@ std::exception_ptr judge(held_message& held, Step step) {
   } catch (const retry_after& busy) {
     record_failure(result, verdict::give_back, busy.what());
     result.deferred = true;
-    result.delay = held.busy_for = std::clamp<std::chrono::nanoseconds>(
-        busy.delay().length(), shortest_deferral, longest_deferral);
+    result.delay = held.busy_for = deferral_of(busy.delay().length());
   } catch (const give_up& error) {
     record_failure(result, verdict::dead_letter, error.what());
   } catch (const std::exception& error) {

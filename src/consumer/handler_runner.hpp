@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <exception>
 #include <functional>
 #include <variant>
@@ -14,10 +13,6 @@ namespace millrace::detail::consuming {
 
 using plain_handler = std::function<void(const message&)>;
 using any_handler = std::variant<consumer::handler, plain_handler, future_handler>;
-
-/// A deferral of no length would be a plain give_back, and one without end would lose the message.
-inline constexpr std::chrono::milliseconds shortest_deferral{1};
-inline constexpr std::chrono::hours longest_deferral{24};
 
 /// Calls the user's handler, and turns the way in which it or its future ends into a verdict.
 ///

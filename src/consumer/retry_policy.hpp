@@ -1,12 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <string>
 
 #include <millrace/consumer.hpp>
 
-#include "consumer/handler_runner.hpp"
+#include "consumer/deferral.hpp"
 #include "consumer/held_message.hpp"
 #include "queues/backoff.hpp"
 
@@ -39,8 +38,7 @@ class retry_policy {
       result.reason.insert(0, "it failed while the pool may have been too large: ");
       result.outcome = verdict::give_back;
       result.deferred = true;
-      result.delay = std::clamp<std::chrono::nanoseconds>(backoff_.after(1).length(),
-                                                          shortest_deferral, longest_deferral);
+      result.delay = deferral_of(backoff_.after(1).length());
     }
   }
 
