@@ -173,7 +173,9 @@ TEST_F(lifetime, ctrl_z_never_catches_a_job_that_is_just_starting) {
       sleep 0.002
     done
     kill $worker
-    wait -f $worker)");
+    # A stop could end a plain wait early, and bash 5.2's `wait -f` may lose the job as it ends.
+    while [[ -e /proc/$worker ]]; do sleep 0.01; done
+    wait $worker)");
   EXPECT_EQ(terminal.wait(), 0) << terminal.errors();
   EXPECT_THAT(terminal.errors(), HasSubstr("0 retried, 0 dead"));
 }
