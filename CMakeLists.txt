@@ -7,6 +7,7 @@ project(millrace
 # As a subproject, millrace builds the pool alone.
 option(MILLRACE_BUILD_QUEUES "Build the consumer and its queues" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_CLI "Build the millrace command" ${MILLRACE_BUILD_QUEUES})
+option(MILLRACE_WITH_POSTGRESQL "Build the PostgreSQL queue" ${MILLRACE_BUILD_QUEUES})
 option(MILLRACE_WITH_ACTIVEMQ "Build the ActiveMQ queue" ${MILLRACE_BUILD_QUEUES})
 option(MILLRACE_WITH_RABBITMQ "Build the RabbitMQ queue" ${MILLRACE_BUILD_QUEUES})
 option(MILLRACE_BUILD_TESTS "Build the tests" OFF)

@@ -85,9 +85,10 @@ struct consumer_stats {
 /// acknowledges. So a crash loses nothing, and a message may run more than once.
 ///
 /// A handler that returns acknowledges its message, and one that throws has it retried; see also
-/// give_up, retry_after and worker_broken. Its stop token fires after a stop's grace, or when an
-/// operator cancels its message. It should then end soon, and however it ends, the message goes
-/// back at no cost in attempts, unless it was cancelled. Without a token, it is never interrupted.
+/// give_up, retry_after and worker_broken. Its stop token fires after a stop's grace, when an
+/// operator cancels its message, or when the worker's lease on PostgreSQL ends. It should then end
+/// soon, and however it ends, the message goes back at no cost in attempts, unless it was cancelled
+/// or has gone to another worker. Without a token, it is never interrupted.
 ///
 /// The consumer never holds more messages than the pool has places, so a queue_capacity of 0 leaves
 /// the whole backlog to other workers. The pool may be resized, and used for other work, meanwhile:

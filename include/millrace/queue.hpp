@@ -112,7 +112,7 @@ struct settlement {
   bool deferred = false;
 };
 
-/// What an operator has done that a consumer must act on.
+/// What an operator has done, or a lease demands, that a consumer must act on.
 struct operator_notice {
   /// Loans whose handlers are to be interrupted. Each is still to be settled, in any way.
   std::vector<std::uint64_t> cancelled{};
@@ -121,6 +121,11 @@ struct operator_notice {
   bool recall = false;
   /// A shared limit is in force, so the consumer should take only what it has threads to start.
   bool limited = false;
+  /// Loans that may soon go to another worker, since this one is out of touch. Their handlers are
+  /// to be interrupted, and each is still to be settled.
+  std::vector<std::uint64_t> revoked{};
+  /// No loan may start after this, unless a later notice allows it. A frozen consumer needs it.
+  std::optional<std::chrono::steady_clock::time_point> start_by{};
 };
 
 /// One worker's hold on a queue. Only `consumer` and those who implement a queue need this class.
@@ -205,7 +210,7 @@ class queue {
 
   /// Adds messages in order, at about the cost of one. All are durable on return. If one is over a
   /// limit or has a control that the queue can't honour, none is added; after any other
-  /// queue_error, a broker may have taken some.
+  /// queue_error, a broker may have taken some, and PostgreSQL all or none.
   virtual void push_all(std::span<const message> batch) = 0;
 
   /// Keeps a container's controls from an override that knows nothing of them. A span, or a call on
@@ -248,21 +253,25 @@ struct queue_options {
   std::size_t max_message_size = std::size_t{16} << 20U;
   /// Whether to create a queue that does not exist. If not, opening one is an error.
   bool create = true;
-  /// Embedded queue: whether each commit waits for the disk. If not, a killed process still loses
-  /// nothing, but a power cut can undo the latest pushes.
+  /// A file: whether each commit waits for the disk. If not, a killed process still loses nothing,
+  /// but a power cut can undo the latest pushes.
   bool sync = true;
-  /// Brokers: unless empty, this replaces the password in the address.
+  /// Servers: unless empty, this replaces the password in the address.
   std::string password{};
-  /// Brokers: a PEM file of the authorities to trust for TLS, in place of the system's.
+  /// Servers: a PEM file of the authorities to trust for TLS, in place of the system's.
   std::string ca_file{};
   /// Gets a line for each event that an operator should know of, such as a lost connection or a
   /// dead worker. It is called from any thread, and must not throw or use the queue.
   std::function<void(std::string_view)> log{};
+  /// PostgreSQL: how long a worker that is frozen or cut off keeps its messages. From a second to
+  /// a day.
+  interval lease = std::chrono::seconds(15);
 };
 
 /// Opens the queue at `address`, or throws queue_error.
 ///
 ///     jobs.db                                              a file: the embedded queue
+///     postgresql://user:password@host/db?queue=orders      PostgreSQL; the rest is libpq's
 ///     stomp://user:password@host:61613/orders              ActiveMQ; stomp+ssl:// for TLS
 ///     amqp://user:password@host:5672/vhost?queue=orders    RabbitMQ; amqps:// for TLS
 [[nodiscard]] std::unique_ptr<queue> open_queue(std::string_view address,

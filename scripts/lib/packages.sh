@@ -4,7 +4,7 @@
 
 build_packages=(
   g++ cmake ninja-build pkg-config
-  libsqlite3-dev
+  libsqlite3-dev libpq-dev
   libasio-dev libssl-dev liburiparser-dev libutfcpp-dev
   libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev prometheus-cpp-dev
   libcsv-dev libunistring-dev

@@ -111,15 +111,25 @@ void dispatcher::give_back_unstarted() noexcept {
   inbox_->give_back_waiting();
 }
 
+void dispatcher::revoke(std::uint64_t receipt) {
+  interrupt(receipt);
+}
+
 void dispatcher::cancel(std::uint64_t receipt) {
+  if (held_message* const found = interrupt(receipt)) {
+    found->is_cancelled = true;
+  }
+}
+
+held_message* dispatcher::interrupt(std::uint64_t receipt) {
   give_back(pending_, receipt, finished_);
   quarantine_.give_back_one(receipt, finished_);
   const auto finished = find_loan(finished_, receipt);
   held_message* const found = finished != finished_.end() ? &*finished : inbox_->withdraw(receipt);
   if (found != nullptr) {
-    found->is_cancelled = true;
     found->stop.request_stop();
   }
+  return found;
 }
 
 message_list dispatcher::take_finished() noexcept {

@@ -59,6 +59,8 @@ class dispatcher {
   void give_back_unstarted() noexcept;
 
   /// Keeps the message from starting, or fires its token. An unknown receipt is ignored.
+  void revoke(std::uint64_t receipt);
+  /// The same, and the message counts as cancelled.
   void cancel(std::uint64_t receipt);
 
   [[nodiscard]] message_list take_finished() noexcept;
@@ -89,6 +91,8 @@ class dispatcher {
   /// Whether the oldest pending message fits in the budget, beside those that are past it.
   [[nodiscard]] bool next_fits(const byte_ledger& bytes, std::size_t pending_bytes) const;
   [[nodiscard]] std::size_t pending_bytes() const noexcept;
+  /// Returns the message, or null if it is unknown.
+  held_message* interrupt(std::uint64_t receipt);
   void post(message_list batch, std::span<placement> places);
 
   const std::shared_ptr<inbox> inbox_;

@@ -48,8 +48,7 @@ std::optional<message_list::iterator> inbox::start(std::uint64_t ticket) {
     return std::nullopt;
   }
   held_message& next = *found;
-  if (next.start_at &&
-      !guard_of(next).admits(*next.start_at, next.start_round, clock::now(), next.start_within)) {
+  if (!may_start(next)) {
     give_back(waiting_, found, finished_);
     changed_.notify_one();
     return std::nullopt;
@@ -84,6 +83,11 @@ void inbox::finish(message_list::iterator started) {
   if (notify) {
     changed_.notify_one();
   }
+}
+
+void inbox::allow_starts_until(clock::time_point deadline) {
+  const std::scoped_lock lock(mutex_);
+  start_by_ = deadline;
 }
 
 void inbox::give_back_one(std::uint64_t ticket) {
@@ -164,6 +168,14 @@ std::size_t inbox::running() const {
 std::exception_ptr inbox::failure() const {
   const std::scoped_lock lock(mutex_);
   return failure_;
+}
+
+bool inbox::may_start(const held_message& next) {
+  if (start_by_ && clock::now() >= *start_by_) {
+    return false;
+  }
+  return !next.start_at ||
+         guard_of(next).admits(*next.start_at, next.start_round, clock::now(), next.start_within);
 }
 
 start_guard& inbox::guard_of(const held_message& timed) {

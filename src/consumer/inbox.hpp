@@ -19,8 +19,9 @@ namespace millrace::detail::consuming {
 /// without waiting for those tasks to reach a thread. It also keeps messages in order when the pool
 /// runs or drops its tasks in another.
 ///
-/// Invariant: each message that is added is collected exactly once. None starts after a stop,
-/// outside its turn under a shared rate, or between a busy answer and the collect that reports it.
+/// Invariant: each message that is added is collected exactly once. None starts after a stop or
+/// the end of a lease, outside its turn under a shared rate, or between a busy answer and the
+/// collect that reports it.
 ///
 /// Thread safety: every member may be called from any thread.
 class inbox {
@@ -41,12 +42,14 @@ class inbox {
   void add(message_list batch);
 
   /// The oldest message that this task fits, which is the caller's until it calls finish. Nothing
-  /// if the task's own is no longer waiting, or has missed its turn, in which case this gives it
-  /// back.
+  /// if the task's own is no longer waiting, or is too late, in which case this gives it back.
   [[nodiscard]] std::optional<message_list::iterator> start(std::uint64_t ticket);
   /// Its handler has returned a future. A second call does nothing.
   void free_thread(held_message& started);
   void finish(message_list::iterator started);
+
+  /// A message whose task comes later than this is too late.
+  void allow_starts_until(clock::time_point deadline);
 
   /// Gives back the newest message that this task fits, if the task's own is waiting.
   void give_back_one(std::uint64_t ticket);
@@ -72,7 +75,8 @@ class inbox {
   [[nodiscard]] std::exception_ptr failure() const;
 
  private:
-  // These two require mutex_.
+  // These three require mutex_.
+  [[nodiscard]] bool may_start(const held_message& next);
   [[nodiscard]] start_guard& guard_of(const held_message& timed);
   [[nodiscard]] bool worth_collecting() const;
 
@@ -86,6 +90,7 @@ class inbox {
   start_guard guard_;
   // A suspect waits to run alone, so others being on time says nothing of its chances.
   start_guard suspects_guard_;
+  std::optional<clock::time_point> start_by_;
   bool has_busy_answer_ = false;
   bool woken_ = false;
   std::optional<clock::time_point> stopped_at_;

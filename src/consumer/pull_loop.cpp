@@ -181,6 +181,12 @@ void pull_loop::dispatch(message_list batch) {
   for (const std::uint64_t receipt : notice.cancelled) {
     dispatcher_.cancel(receipt);
   }
+  for (const std::uint64_t receipt : notice.revoked) {
+    dispatcher_.revoke(receipt);
+  }
+  if (notice.start_by) {
+    inbox_.allow_starts_until(*notice.start_by);
+  }
   dispatcher_.start_pending(permits_, bytes_);
 }
 

@@ -11,6 +11,7 @@ millrace_library(millrace_queues queues
   ../consumer/throttle.cpp
   controls.cpp
   open_queue.cpp
+  stored_headers.cpp
   sqlite/claim.cpp
   sqlite/clocks.cpp
   sqlite/connection.cpp
@@ -31,7 +32,6 @@ millrace_library(millrace_queues queues
   sqlite/schedule.cpp
   sqlite/settings.cpp
   sqlite/states.cpp
-  sqlite/stored_headers.cpp
   sqlite/supply.cpp
   sqlite/transitions.cpp
   sqlite/vfs/disk_reserve.cpp
@@ -48,13 +48,16 @@ millrace_library(millrace_queues queues
 target_link_libraries(millrace_queues PUBLIC millrace::millrace PRIVATE SQLite::SQLite3)
 add_subdirectory(memory)
 
-# A broker's directory adds its sources to millrace_queues. open_queue.cpp sees each option that is
+# A server's directory adds its sources to millrace_queues. open_queue.cpp sees each option that is
 # on as a definition.
-foreach(option IN ITEMS MILLRACE_WITH_ACTIVEMQ MILLRACE_WITH_RABBITMQ)
+foreach(option IN ITEMS MILLRACE_WITH_POSTGRESQL MILLRACE_WITH_ACTIVEMQ MILLRACE_WITH_RABBITMQ)
   if(${option})
     target_compile_definitions(millrace_queues PRIVATE ${option})
   endif()
 endforeach()
+if(MILLRACE_WITH_POSTGRESQL)
+  add_subdirectory(postgres)
+endif()
 if(MILLRACE_WITH_ACTIVEMQ OR MILLRACE_WITH_RABBITMQ)
   add_subdirectory(broker)
 endif()

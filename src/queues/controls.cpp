@@ -12,7 +12,7 @@ void require_honoured(bool used, bool honoured, std::string_view kind, std::stri
                       std::string_view others) {
   if (used && !honoured) {
     throw unsupported_control(std::string(kind) + " can't honour " + std::string(control) + "; " +
-                              std::string(others) + " can");
+                              std::string(others) + " can, and so can PostgreSQL");
   }
 }
 
@@ -59,9 +59,9 @@ interval time_until_due(const message& fresh) {
 }
 
 unsupported_control no_admin(std::string_view kind) {
-  return unsupported_control(
-      std::string(kind) +
-      " can't show or steer single messages, be paused or share a limit; a queue file can");
+  return unsupported_control(std::string(kind) +
+                             " can't show or steer single messages, be paused or share a limit; a "
+                             "queue file can, and so can PostgreSQL");
 }
 
 }  // namespace detail

@@ -26,6 +26,7 @@ class shared_rate {
 
   /// How far ahead it books. It spans a worker's poll, so that no time goes unused.
   static constexpr std::chrono::milliseconds horizon{100};
+  static constexpr std::chrono::milliseconds longest_lead{250};
 
   /// Requires a limit. `debt` is what is left of the last one's, and `lead` is how long the caller
   /// needs before it can start anything.
@@ -55,8 +56,10 @@ class shared_rate {
   }
 
   /// How late a start may be. Under a slow rate, one that is missed costs a long wait.
-  [[nodiscard]] duration window() const noexcept {
-    return std::max<duration>(start_window, rate_.spacing / (margin + 1));
+  [[nodiscard]] duration window() const noexcept { return window_for(rate_.spacing); }
+
+  [[nodiscard]] static duration window_for(duration spacing) noexcept {
+    return std::max<duration>(start_window, spacing / (margin + 1));
   }
 
   /// When the next message could start, unless that is too far off to book.
@@ -71,17 +74,17 @@ class shared_rate {
   /// How long until the starts that are booked have been earned.
   [[nodiscard]] duration debt() const noexcept { return debt_; }
 
- private:
-  static constexpr std::chrono::milliseconds longest_lead{250};
-  static constexpr auto margin = std::chrono::seconds(1) / start_window;
-
-  static start_rate widened(const rate_limit& limit) noexcept {
+  /// The spacing and the tolerance by which it books. Requires a limit.
+  [[nodiscard]] static start_rate widened(const rate_limit& limit) noexcept {
     start_rate rate(limit);
     const auto ahead = rate.tolerance / rate.spacing;
     rate.spacing += rate.spacing / margin;
     rate.tolerance = ahead * rate.spacing;
     return rate;
   }
+
+ private:
+  static constexpr auto margin = std::chrono::seconds(1) / start_window;
 
   start_rate rate_;
   duration lead_;

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "queues/queue_file.hpp"
-#include "queues/sqlite/stored_headers.hpp"
+#include "queues/stored_headers.hpp"
 
 namespace millrace::test {
 namespace {
@@ -156,10 +156,10 @@ TEST_F(a_queue_file, can_be_pushed_to_and_backed_up_in_plain_sql) {
 }
 
 TEST(stored_headers, are_netstrings_and_anything_else_is_refused) {
-  using detail::sqlite::decode_headers;
+  using detail::decode_headers;
   const header_map headers{{"", std::string("\0,", 2)}, {"a", "1:b,"}};
   const std::string encoded("0:,2:\0,,1:a,4:1:b,,", 19);
-  EXPECT_EQ(detail::sqlite::encode_headers(headers), encoded);
+  EXPECT_EQ(detail::encode_headers(headers), encoded);
   EXPECT_EQ(decode_headers(encoded), headers);
   for (const char* bad :
        {"1:a,", "1:a,2:b,", "1:a,1:b", "1a,1:b,", ":,:,", "-1:,0:,", "18446744073709551615:,0:,"}) {

@@ -139,7 +139,8 @@ class rabbitmq_queue final : public queue {
       const interval delay = time_until_due(each);
       if (delay.length() > topology::longest_delay()) {
         throw unsupported_control(
-            "RabbitMQ can't honour a delay of more than 49 days; a queue file or ActiveMQ can");
+            "RabbitMQ can't honour a delay of more than 49 days; a queue file, PostgreSQL or "
+            "ActiveMQ can");
       }
       const destination to =
           queues_.way_to(delay == interval{} ? queue_role::main : queue_role::delayed, delay);

@@ -12,7 +12,7 @@ void priority_check::require(std::span<const message> batch, priority_range hono
                                 " can't honour the priority " + std::to_string(each.priority) +
                                 ": " + limit;
     if (each.id.empty()) {
-      throw unsupported_control(problem + "; a queue file can honour any");
+      throw unsupported_control(problem + "; a queue file or PostgreSQL can honour any");
     }
     if (!logged_.exchange(true, std::memory_order_relaxed)) {
       target_.options.log(problem + "; messages that are passed on from a queue get the nearest");

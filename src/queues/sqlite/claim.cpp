@@ -1,7 +1,6 @@
 #include "queues/sqlite/claim.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -11,7 +10,7 @@
 #include "queues/poison.hpp"
 #include "queues/sqlite/format.hpp"
 #include "queues/sqlite/states.hpp"
-#include "queues/sqlite/stored_headers.hpp"
+#include "queues/stored_headers.hpp"
 
 namespace millrace::detail::sqlite {
 namespace {
@@ -67,14 +66,8 @@ void read_delivery(const rows& row, std::size_t body_limit, delivery& loan) {
     loan.content.priority = static_cast<int>(row.integer(column::priority));
     loan.deferrals = static_cast<unsigned>(row.integer(column::deferrals));
   }
-  std::optional<header_map> headers = decode_headers(encoded_headers);
   loan.defect = defect_of(suspected == suspicion::poison, body_size, body_limit);
-  if (loan.defect.empty() && headers_size > max_headers_size) {
-    loan.defect = oversize_headers_reason(headers_size);
-  } else if (loan.defect.empty() && !headers) {
-    loan.defect = "the message's headers are damaged";
-  }
-  loan.content.headers = std::move(headers).value_or(header_map{});
+  read_headers(encoded_headers, headers_size, loan);
 }
 
 /// One claim, as it goes from table to table.

@@ -12,19 +12,11 @@
 #include "queues/sqlite/file_subscription.hpp"
 #include "queues/sqlite/inspector.hpp"
 #include "queues/sqlite/push.hpp"
-#include "queues/sqlite/stored_headers.hpp"
+#include "queues/stored_headers.hpp"
 
 namespace millrace::detail {
 namespace sqlite {
 namespace {
-
-void require_headers_within_limit(std::span<const message> batch) {
-  for (const message& each : batch) {
-    if (const std::size_t size = encode_headers(each.headers).size(); size > max_headers_size) {
-      throw queue_error(oversize_headers_reason(size));
-    }
-  }
-}
 
 /// The embedded queue.
 class file_queue final : public queue {

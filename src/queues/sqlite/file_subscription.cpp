@@ -138,7 +138,8 @@ void file_subscription::look_around() {
                        loans_.size() + pending_.size())) {
     give_back_unknown_loans();
   }
-  watch_.saw(read_settings(db));  // A commit would see them too, but the file may be busy.
+  const settings rules = read_settings(db);  // A commit sees them too, but the file may be busy.
+  watch_.saw(rules.revision, rules.is_limited());
   watch_.saw_cancelled(cancelled_loans(db, self_), loans_);
   needs_record_ = !is_recorded(db, self_);
   needs_repair_ = deleted_turn_holder(db).has_value();
@@ -165,7 +166,7 @@ bool file_subscription::has_work(std::size_t room) {
   database& db = file_->db();
   const rows snapshot = db.snapshot();
   const settings rules = read_settings(db);
-  watch_.saw(rules);
+  watch_.saw(rules.revision, rules.is_limited());
   if (allowance(db, rules, room, {}).messages() == 0) {
     return false;
   }
@@ -243,7 +244,7 @@ std::vector<delivery> file_subscription::commit_group(std::size_t room, std::siz
 claimed file_subscription::claim_allowed(std::size_t room, std::size_t bytes) {
   database& db = file_->db();
   const settings rules = read_settings(db);
-  watch_.saw(rules);
+  watch_.saw(rules.revision, rules.is_limited());
   allowance allowed(db, rules, room, std::ranges::min(last_commits_));
   if (allowed.messages() == 0) {
     return {};

@@ -11,10 +11,10 @@
 
 #include <millrace/queue.hpp>
 
+#include "queues/operator_watch.hpp"
 #include "queues/sqlite/claim.hpp"
 #include "queues/sqlite/connection.hpp"
 #include "queues/sqlite/dead_worker_finder.hpp"
-#include "queues/sqlite/operator_watch.hpp"
 #include "queues/sqlite/transitions.hpp"
 #include "queues/sqlite/worker_liveness.hpp"
 

@@ -8,7 +8,7 @@
 #include "queues/sqlite/push_times.hpp"
 #include "queues/sqlite/schedule.hpp"
 #include "queues/sqlite/settings.hpp"
-#include "queues/sqlite/stored_headers.hpp"
+#include "queues/stored_headers.hpp"
 
 namespace millrace::detail::sqlite {
 namespace {

@@ -10,7 +10,7 @@
 #include "queues/sqlite/id_runs.hpp"
 #include "queues/sqlite/schedule.hpp"
 #include "queues/sqlite/states.hpp"
-#include "queues/sqlite/stored_headers.hpp"
+#include "queues/stored_headers.hpp"
 
 namespace millrace::detail::sqlite {
 namespace {

@@ -20,6 +20,8 @@ struct settings {
   queue_limits limits{};
   /// It rises with each change that workers must act on.
   std::int64_t revision = 0;
+
+  [[nodiscard]] bool is_limited() const { return limits.concurrency || limits.rate.starts; }
 };
 
 [[nodiscard]] settings read_settings(database& db);

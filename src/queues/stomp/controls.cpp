@@ -71,7 +71,7 @@ void require_exact_key(const message& fresh) {
   if (!is_exact(fresh.key)) {
     throw unsupported_control(
         "ActiveMQ can't honour this key: a JMSXGroupID must be UTF-8 with no NUL, no carriage "
-        "return and no character beyond U+FFFF; a queue file can");
+        "return and no character beyond U+FFFF; a queue file or PostgreSQL can");
   }
 }
 

@@ -1,8 +1,9 @@
-#include "queues/sqlite/stored_headers.hpp"
+#include "queues/stored_headers.hpp"
 
 #include <charconv>
+#include <utility>
 
-namespace millrace::detail::sqlite {
+namespace millrace::detail {
 namespace {
 
 void append_netstring(std::string& out, std::string_view bytes) {
@@ -22,11 +23,19 @@ std::optional<std::string_view> take_netstring(std::string_view& in) {
   return bytes;
 }
 
-}  // namespace
-
 std::string oversize_headers_reason(std::size_t size) {
   return "a message's headers are too large: " + std::to_string(size) +
          " bytes, and the limit is " + std::to_string(max_headers_size);
+}
+
+}  // namespace
+
+void require_headers_within_limit(std::span<const message> batch) {
+  for (const message& each : batch) {
+    if (const std::size_t size = encode_headers(each.headers).size(); size > max_headers_size) {
+      throw queue_error(oversize_headers_reason(size));
+    }
+  }
 }
 
 std::string encode_headers(const header_map& headers) {
@@ -51,4 +60,14 @@ std::optional<header_map> decode_headers(std::string_view encoded) {
   return headers;
 }
 
-}  // namespace millrace::detail::sqlite
+void read_headers(std::string_view encoded, std::size_t size, delivery& loan) {
+  std::optional<header_map> headers = decode_headers(encoded);
+  if (loan.defect.empty() && size > max_headers_size) {
+    loan.defect = oversize_headers_reason(size);
+  } else if (loan.defect.empty() && !headers) {
+    loan.defect = "the message's headers are damaged";
+  }
+  loan.content.headers = std::move(headers).value_or(header_map{});
+}
+
+}  // namespace millrace::detail

@@ -9,9 +9,7 @@
 
 #include <millrace/queue.hpp>
 
-#include "queues/sqlite/settings.hpp"
-
-namespace millrace::detail::sqlite {
+namespace millrace::detail {
 
 /// The message's id for each live receipt.
 using loan_table = std::unordered_map<std::uint64_t, std::int64_t>;
@@ -21,10 +19,11 @@ using loan_table = std::unordered_map<std::uint64_t, std::int64_t>;
 /// Thread safety: one thread at a time.
 class operator_watch {
  public:
-  void saw(const settings& rules) {
-    notice_.recall = notice_.recall || revision_.value_or(rules.revision) != rules.revision;
-    revision_ = rules.revision;
-    notice_.limited = rules.limits.concurrency || rules.limits.rate.starts;
+  /// `revision` rises with each change that workers must act on.
+  void saw(std::int64_t revision, bool limited) {
+    notice_.recall = notice_.recall || revision_.value_or(revision) != revision;
+    revision_ = revision;
+    notice_.limited = limited;
   }
 
   /// `ids` are all of this worker's that are cancelled, in order.
@@ -50,4 +49,4 @@ class operator_watch {
   std::vector<std::int64_t> reported_;
 };
 
-}  // namespace millrace::detail::sqlite
+}  // namespace millrace::detail
