@@ -54,6 +54,8 @@ require_without_services() (
   local -A services_of=(
     [activemq]=activemq
     [erlang-base]='epmd.socket epmd.service'
+    [pgbouncer]=pgbouncer
+    [postgresql]=postgresql
     [prometheus]=prometheus
     [rabbitmq-server]=rabbitmq-server
   )
@@ -81,6 +83,12 @@ require_without_services() (
 )
 
 require_brokers() { require_without_services "${broker_packages[@]}"; }
+
+# Any version of the server will do. All versions share one service, so installing another beside
+# it would end with the user's own databases switched off.
+require_postgres() {
+  compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || require_without_services postgresql
+}
 
 # Debian 12 has RabbitMQ 3 only. Installs 4 from conda-forge into the user's cache, once, and prints
 # its directory. Without micromamba it prints none, which is an error only if CI is set.
