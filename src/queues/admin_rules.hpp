@@ -2,9 +2,11 @@
 
 #include <charconv>
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <millrace/queue_admin.hpp>
@@ -19,6 +21,12 @@ namespace millrace::detail {
 [[nodiscard]] inline queue_error unique_value_taken(std::int64_t id, std::int64_t holder) {
   return queue_error("message " + std::to_string(id) + " stays dead: message " +
                      std::to_string(holder) + " has its unique value and is unfinished");
+}
+
+/// The line that is logged when queue::retry_dead has left some dead.
+[[nodiscard]] inline std::string left_dead_report(std::uint64_t letters) {
+  return std::to_string(letters) +
+         " of the dead letters stay dead: unfinished messages have their unique values";
 }
 
 /// The number that `id` spells. Throws unknown_message if it spells none.
@@ -41,20 +49,31 @@ namespace millrace::detail {
 
 enum class admin_action { cancel, promote, retry_dead, purge_dead };
 
+/// Why `action` does not apply to a message in `state`. Empty if it does.
+[[nodiscard]] inline std::string_view objection_to(admin_action action, message_state state) {
+  if (action == admin_action::retry_dead || action == admin_action::purge_dead) {
+    return state == message_state::dead ? "" : "is not a dead letter";
+  }
+  if (state == message_state::dead) {
+    return "is a dead letter, which can only be retried or purged";
+  }
+  const bool is_too_late = action == admin_action::promote && state == message_state::in_flight;
+  return is_too_late ? "is in flight, not delayed" : "";
+}
+
 /// Throws queue_error unless `action` applies to a message in `state`.
 inline void require_state(admin_action action, std::int64_t id, message_state state) {
-  const auto refuse = [&](const char* why) {
-    throw queue_error("message " + std::to_string(id) + ' ' + why);
-  };
-  const bool for_the_dead =
-      action == admin_action::retry_dead || action == admin_action::purge_dead;
-  if (for_the_dead && state != message_state::dead) {
-    refuse("is not a dead letter");
-  } else if (!for_the_dead && state == message_state::dead) {
-    refuse("is a dead letter, which can only be retried or purged");
-  } else if (action == admin_action::promote && state == message_state::in_flight) {
-    refuse("is in flight, not delayed");
+  if (const std::string_view why = objection_to(action, state); !why.empty()) {
+    throw queue_error("message " + std::to_string(id) + ' ' + std::string(why));
   }
+}
+
+/// queue::list_dead, for a queue that has a queue_admin.
+inline void list_dead_through(queue_admin& admin,
+                              const std::function<void(const dead_letter&)>& visit) {
+  admin.list({.state = message_state::dead}, [&](const message_info& each) {
+    visit({.content = each.content, .reason = each.last_error});
+  });
 }
 
 inline void require_valid(const message_filter& filter) {

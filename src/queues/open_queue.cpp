@@ -8,8 +8,8 @@
 namespace millrace {
 namespace {
 
-[[maybe_unused]] queue_error left_out(const std::string& broker, const std::string& option) {
-  return queue_error("this build of millrace has no " + broker + " support: build it with -D" +
+[[maybe_unused]] queue_error left_out(const std::string& server, const std::string& option) {
+  return queue_error("this build of millrace has no " + server + " support: build it with -D" +
                      option + "=ON");
 }
 
@@ -28,6 +28,13 @@ std::unique_ptr<queue> open_queue(std::string_view address, const queue_options&
   if (scheme.empty()) {
     return detail::open_sqlite_queue(address, complete);
   }
+  if (scheme == "postgresql" || scheme == "postgres") {
+#ifdef MILLRACE_WITH_POSTGRESQL
+    return detail::open_postgres_queue(address, complete);
+#else
+    throw left_out("PostgreSQL", "MILLRACE_WITH_POSTGRESQL");
+#endif
+  }
   if (scheme == "stomp" || scheme == "stomp+ssl") {
 #ifdef MILLRACE_WITH_ACTIVEMQ
     return detail::open_stomp_queue(address, complete);
@@ -44,7 +51,7 @@ std::unique_ptr<queue> open_queue(std::string_view address, const queue_options&
   }
   throw queue_error("unknown scheme '" + scheme +
                     "': a queue is a file's path, or an address that starts with stomp://, "
-                    "stomp+ssl://, amqp:// or amqps://");
+                    "stomp+ssl://, amqp://, amqps://, postgresql:// or postgres://");
 }
 
 }  // namespace millrace

@@ -3,16 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include <millrace/queue.hpp>
 
 namespace millrace::detail {
-
-/// The message's id for each live receipt.
-using loan_table = std::unordered_map<std::uint64_t, std::int64_t>;
 
 /// Turns what a worker reads of the operator's wishes into notices, each given once.
 ///
@@ -26,8 +22,10 @@ class operator_watch {
     notice_.limited = limited;
   }
 
-  /// `ids` are all of this worker's that are cancelled, in order.
-  void saw_cancelled(std::vector<std::int64_t> ids, const loan_table& loans) {
+  /// `ids` are all of this worker's that are cancelled, in order. `loans` has pairs of a receipt
+  /// and its message's id.
+  template <class Loans>
+  void saw_cancelled(std::vector<std::int64_t> ids, const Loans& loans) {
     if (ids == reported_) {
       return;
     }

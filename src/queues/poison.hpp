@@ -11,6 +11,12 @@ namespace millrace::detail {
 /// The last error of a suspect.
 inline constexpr std::string_view worker_died_reason = "its worker died";
 
+/// The line that is logged when a dead worker's messages have been made ready.
+[[nodiscard]] inline std::string recovery_report(std::size_t messages) {
+  return "recovered " + std::to_string(messages) + (messages == 1 ? " message" : " messages") +
+         " from a worker that died";
+}
+
 /// The defect of a poison message: one that was isolated and never settled.
 inline constexpr std::string_view poison_reason =
     "the worker crashed, was killed or was cut off while this message ran alone";

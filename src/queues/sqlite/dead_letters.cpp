@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "queues/admin_rules.hpp"
 #include "queues/sqlite/id_runs.hpp"
 #include "queues/sqlite/push_times.hpp"
 #include "queues/sqlite/states.hpp"
@@ -104,9 +105,7 @@ std::optional<std::int64_t> revive(database& db, std::int64_t id) {
 std::uint64_t retry_all_dead(file_session& session) {
   const auto [seen, revived] = clear_dead(session, revive_batch);
   if (revived < seen) {
-    session.options().log(std::to_string(seen - revived) +
-                          " of the dead letters stay dead: unfinished messages have their unique "
-                          "values");
+    session.options().log(left_dead_report(seen - revived));
   }
   return revived;
 }

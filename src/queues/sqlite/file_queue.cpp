@@ -51,9 +51,7 @@ class file_queue final : public queue {
   }
 
   void list_dead(const std::function<void(const dead_letter&)>& visit) override {
-    admin_.list({.state = message_state::dead}, [&](const message_info& each) {
-      visit({.content = each.content, .reason = each.last_error});
-    });
+    list_dead_through(admin_, visit);
   }
 
   std::uint64_t retry_dead() override { return retry_all_dead(session_); }

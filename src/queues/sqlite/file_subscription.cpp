@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "queues/poison.hpp"
 #include "queues/sqlite/format.hpp"
 #include "queues/sqlite/key_order.hpp"
 #include "queues/sqlite/schedule.hpp"
@@ -233,7 +234,7 @@ std::vector<delivery> file_subscription::commit_group(std::size_t room, std::siz
     loans_.emplace(last_receipt_, taken.ids[i]);
   }
   if (recovered > 0) {
-    options_.log("recovered " + messages(recovered) + " from a worker that died");
+    options_.log(recovery_report(recovered));
   }
   if (taken.orphans > 0) {
     options_.log("skipped " + messages(taken.orphans) + " that had been deleted from the file");

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include <millrace/queue.hpp>
@@ -64,7 +65,7 @@ class file_subscription final : public subscription {
   std::size_t window_;
 
   std::uint64_t last_receipt_ = 0;
-  loan_table loans_;
+  std::unordered_map<std::uint64_t, std::int64_t> loans_;  // The message's id for each receipt.
   operator_watch watch_;
   clock::time_point next_look_;
   dead_worker_finder finder_;

@@ -1,0 +1,140 @@
+-- The schema of millrace's queues. Run it once for each database, in one transaction.
+
+DO $$
+BEGIN
+  -- CREATE SCHEMA IF NOT EXISTS would need the right to create one.
+  IF NOT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'millrace') THEN
+    CREATE SCHEMA millrace;
+  END IF;
+END $$;
+
+CREATE FUNCTION millrace.schema_version() RETURNS integer LANGUAGE sql STABLE AS 'SELECT 1';
+
+-- The first three have their key's turn. pass_turns relies on this order.
+CREATE TYPE millrace.state AS ENUM (
+  'in_flight',
+  'ready',
+  'delayed',    -- After a retry or a deferral.
+  'blocked',    -- It waits for its key.
+  'scheduled',  -- It waits for the delay of its push, and holds up no key.
+  'dead');
+
+-- No row refers to one of these, so that a push never waits for whoever creates it.
+CREATE TABLE millrace.queues (
+  name text COLLATE "C" PRIMARY KEY,
+  revision bigint NOT NULL DEFAULT 0,  -- It rises with each change that workers must act on.
+  paused boolean NOT NULL DEFAULT false,
+  concurrency bigint,
+  -- The rate as it was given, and as starts are booked. Times are in nanoseconds.
+  rate_starts bigint,
+  rate_per bigint,
+  rate_burst bigint,
+  spacing bigint,
+  tolerance bigint,
+  earned_at bigint NOT NULL DEFAULT 0  -- When the starts booked so far will have been earned.
+);
+
+CREATE TABLE millrace.workers (
+  id bigint PRIMARY KEY,
+  queue text COLLATE "C" NOT NULL,
+  host text NOT NULL,
+  process bigint NOT NULL,
+  started timestamptz NOT NULL,
+  session bigint NOT NULL,  -- The advisory lock that its present connection holds.
+  server_started timestamptz NOT NULL,
+  expires timestamptz NOT NULL,
+  missed timestamptz  -- When another worker first found it absent.
+);
+
+CREATE TABLE millrace.messages (
+  id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  rank bigint NOT NULL,  -- Minus the priority, so that the order of claims is (rank, id).
+  pushed timestamptz NOT NULL,
+  available timestamptz NOT NULL,  -- The end of its push's delay.
+  state millrace.state NOT NULL,
+  attempt integer NOT NULL DEFAULT 1,
+  deferrals integer NOT NULL DEFAULT 0,
+  suspicion smallint NOT NULL DEFAULT 0,  -- 1: its worker died. 2: it was running alone then.
+  isolated boolean NOT NULL DEFAULT false,
+  cancelled boolean NOT NULL DEFAULT false,
+  ready_xid xid8,  -- While it is ready, the transaction that made it so.
+  due timestamptz,  -- While it is delayed or scheduled.
+  worker bigint,  -- These three, while it is in flight.
+  exchange bigint,
+  started timestamptz,
+  queue text COLLATE "C" NOT NULL,
+  key bytea,
+  unique_value bytea,
+  error bytea,
+  headers bytea NOT NULL,  -- Names and values in turn, each as a netstring.
+  body bytea NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
+
+-- No two of these give the same order, so a query's ORDER BY chooses its index.
+CREATE INDEX messages_by_rank ON millrace.messages (queue, rank, id) WHERE state = 'ready';
+CREATE INDEX messages_by_xid ON millrace.messages (queue, ready_xid, rank, id)
+  WHERE state = 'ready';
+CREATE INDEX messages_by_state ON millrace.messages (queue, state DESC, id);
+CREATE INDEX messages_by_key ON millrace.messages (queue, key, state, id) WHERE key IS NOT NULL;
+CREATE INDEX messages_by_due ON millrace.messages (queue, due) WHERE due IS NOT NULL;
+CREATE INDEX messages_cancelled ON millrace.messages (worker) WHERE cancelled;
+CREATE UNIQUE INDEX messages_unique ON millrace.messages (queue, unique_value)
+  WHERE unique_value IS NOT NULL AND state <> 'dead';
+
+-- Keys that were pushed to, and in which perhaps no message has the turn.
+CREATE TABLE millrace.arrivals (
+  xid xid8 NOT NULL,
+  queue text COLLATE "C" NOT NULL,
+  key bytea NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
+CREATE INDEX arrivals_by_xid ON millrace.arrivals (queue, xid);
+-- Without this, a publication FOR ALL TABLES would forbid deletes.
+ALTER TABLE millrace.arrivals REPLICA IDENTITY FULL;
+
+-- A queue's messages in one state, oldest first. An equality would let the planner walk the
+-- primary key.
+CREATE FUNCTION millrace.in_state(queue_name text, wanted millrace.state, after bigint = 0)
+RETURNS SETOF millrace.messages LANGUAGE sql STABLE AS $$
+  SELECT * FROM millrace.messages
+  WHERE queue = queue_name AND state BETWEEN wanted AND wanted AND id > after
+  ORDER BY state DESC, id
+$$;
+
+-- The messages whose delay has ended since `after`, earliest first.
+CREATE FUNCTION millrace.fallen_due(queue_name text, after timestamptz, moment timestamptz)
+RETURNS SETOF millrace.messages LANGUAGE sql STABLE AS $$
+  SELECT * FROM millrace.messages WHERE queue = queue_name AND due > after AND due <= moment
+  ORDER BY due
+$$;
+
+-- The ranges of the transactions that `seen` could not see.
+CREATE FUNCTION millrace.unseen(seen pg_snapshot)
+RETURNS TABLE (first xid8, last xid8) LANGUAGE sql STABLE AS $$
+  SELECT running, running FROM pg_snapshot_xip(seen) AS running
+  UNION ALL SELECT pg_snapshot_xmax(seen), '9223372036854775807'
+$$;
+
+CREATE FUNCTION millrace.nanoseconds() RETURNS bigint LANGUAGE sql AS $$
+  SELECT (extract(epoch FROM clock_timestamp()) * 1000000000)::bigint
+$$;
+
+-- Whatever changes a stored message holds its queue's lock until it commits, and a push never
+-- does. The lock is shared only among exchanges that pass no key's turn and count toward no limit.
+CREATE FUNCTION millrace.lock_queue(queue_name text, exclusive boolean = true)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  -- Each later statement must see what the lock's last holder did.
+  IF current_setting('transaction_isolation') <> 'read committed' THEN
+    RAISE 'millrace needs default_transaction_isolation to be read committed for this role'
+      USING ERRCODE = 'feature_not_supported';
+  ELSIF exclusive THEN
+    PERFORM pg_advisory_xact_lock(hashtextextended('millrace queue ' || queue_name, 0));
+  ELSE
+    PERFORM pg_advisory_xact_lock_shared(hashtextextended('millrace queue ' || queue_name, 0));
+  END IF;
+END $$;
+
+-- Workers that want a notification of the next push share this lock. It names their channel too.
+CREATE FUNCTION millrace.wake_lock(queue_name text) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+  SELECT hashtextextended('millrace wake ' || queue_name, 0)
+$$;

@@ -1,0 +1,18 @@
+#include "postgres/fixture.hpp"
+#include "queues/contract/control_contract.hpp"
+
+namespace millrace::test {
+namespace {
+
+// The queues share one database, so each test also shows that they keep apart.
+queue_site fresh_postgres_queue() {
+  return {postgres_address(shared_postgres_port()) + "?queue=" + unique_name()};
+}
+
+INSTANTIATE_TEST_SUITE_P(postgres, queue_contract,
+                         testing::Values(queue_kind{fresh_postgres_queue}));
+INSTANTIATE_TEST_SUITE_P(postgres, control_contract,
+                         testing::Values(queue_kind{fresh_postgres_queue}));
+
+}  // namespace
+}  // namespace millrace::test
