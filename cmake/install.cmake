@@ -5,6 +5,9 @@ install(DIRECTORY include/millrace TYPE INCLUDE)
 
 # The pkg-config modules that a user of the static millrace::queues has to link.
 set(queues_modules sqlite3)
+if(MILLRACE_WITH_POSTGRESQL)
+  list(APPEND queues_modules libpq)
+endif()
 if(MILLRACE_WITH_ACTIVEMQ OR MILLRACE_WITH_RABBITMQ)
   list(APPEND queues_modules openssl liburiparser)
 endif()
@@ -22,6 +25,7 @@ install(FILES ${PROJECT_BINARY_DIR}/millrace-config.cmake
 # Paths are relative to the .pc file, so that the prefix may be chosen at install time.
 function(millrace_pkg_config name description library requires)
   file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  list(TRANSFORM requires REPLACE "^libpq$" "libpq >= 14")
   list(JOIN requires " " requires)
   configure_file(cmake/millrace.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

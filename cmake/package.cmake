@@ -11,6 +11,7 @@ set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/compress_manual.cmake)
 # What a program that links millrace::queues needs.
 if(MILLRACE_BUILD_QUEUES)
   set(package_of_sqlite3 libsqlite3-dev)
+  set(package_of_libpq libpq-dev)
   set(package_of_openssl libssl-dev)
   set(package_of_liburiparser liburiparser-dev)
   set(package_of_librabbitmq librabbitmq-dev)

@@ -1,4 +1,4 @@
-// This program has an open_queue of its own, compiled with both brokers' options off.
+// This program has an open_queue of its own, compiled with every server's option off.
 
 #include <string>
 
@@ -22,6 +22,11 @@ TEST(a_broker_that_was_left_out, is_refused_with_the_option_that_builds_it_in) {
   expect_refusal("stomp+ssl", "-DMILLRACE_WITH_ACTIVEMQ=ON");
   expect_refusal("amqp", "-DMILLRACE_WITH_RABBITMQ=ON");
   expect_refusal("amqps", "-DMILLRACE_WITH_RABBITMQ=ON");
+}
+
+TEST(postgresql_that_was_left_out, is_refused_with_the_option_that_builds_it_in) {
+  expect_refusal("postgresql", "-DMILLRACE_WITH_POSTGRESQL=ON");
+  expect_refusal("postgres", "-DMILLRACE_WITH_POSTGRESQL=ON");
 }
 
 }  // namespace
