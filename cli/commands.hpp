@@ -44,6 +44,7 @@ int promote(const queue_access& access, const id_list& ids, bool as_json);
 int limit(const queue_access& access, const queue_limits& change, bool as_json);
 int pause(const queue_access& access, bool as_json);
 int resume(const queue_access& access, bool as_json);
+int schema();
 int demo(own_arguments arguments);
 
 }  // namespace millrace::cli

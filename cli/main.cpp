@@ -1,4 +1,6 @@
 #include <exception>
+#include <string>
+#include <vector>
 
 #include "command_line/parser.hpp"
 #include "commands.hpp"
@@ -43,6 +45,8 @@ int carry_out(const invocation& asked, own_arguments arguments) {
       return pause(asked.access, asked.as_json);
     case action::resume:
       return resume(asked.access, asked.as_json);
+    case action::schema:
+      return schema();
     case action::demo:
       return demo(arguments);
     case action::print_text:
@@ -58,14 +62,16 @@ int carry_out(const invocation& asked, own_arguments arguments) {
 int main(int argc, char** argv) {
   using namespace millrace::cli;
   open_console();
+  const own_arguments arguments(argv, static_cast<std::size_t>(argc));
+  const std::vector<std::string> as_typed(arguments.begin(), arguments.end());
   try {
-    const own_arguments arguments(argv, static_cast<std::size_t>(argc));
     const invocation asked = parse_command_line(arguments);
     hide_passwords(arguments);
     return carry_out(asked, arguments);
   } catch (const std::exception& error) {
-    unblock_stop_signals();  // Nobody may be reading what comes next.
-    log::error(without_password(error.what()));
+    hide_passwords(arguments);  // A usage error comes first, and its reader may be slow.
+    unblock_stop_signals();     // Nobody may be reading what comes next.
+    log::error(without_password(error.what(), as_typed));
     return exit_error;
   }
 }

@@ -8,24 +8,20 @@
 
 #include <fcntl.h>
 
-#include <fmt/core.h>
-
 #include "input/line_reader.hpp"
 #include "io/system_calls.hpp"
+#include "secret_finder.hpp"
 
 namespace millrace::cli {
 namespace {
 
-// No URI parser will do: the password in a malformed address is a secret too, and so is one in an
-// error that quotes an address.
-std::string_view password_in(std::string_view text) {
-  const std::size_t scheme_end = text.find("://");
-  const std::size_t at = text.rfind('@');
-  if (scheme_end == std::string_view::npos || at == std::string_view::npos) {
-    return {};
+/// Whether each character of `text` is part of a secret.
+std::vector<bool> secret_places(std::string_view text) {
+  std::vector<bool> places(text.size());
+  for (const secret& each : secrets_in(text)) {
+    std::fill_n(places.begin() + (each.value.data() - text.data()), each.value.size(), true);
   }
-  const std::size_t colon = text.find(':', scheme_end + 1);
-  return colon < at ? text.substr(colon + 1, at - colon - 1) : std::string_view();
+  return places;
 }
 
 }  // namespace
@@ -56,22 +52,51 @@ std::string read_password_file(const std::string& path) {
   return first;
 }
 
-std::string without_password(std::string text) {
-  if (const std::string_view password = password_in(text); !password.empty()) {
-    text.replace(static_cast<std::size_t>(password.data() - text.data()), password.size(), "***");
+std::string without_password(std::string_view text) {
+  const std::vector<bool> is_secret = secret_places(text);
+  std::string shown;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (!is_secret[at]) {
+      shown += text[at];
+    } else if (at == 0 || !is_secret[at - 1]) {
+      shown += "***";
+    }
   }
-  return text;
+  return shown;
 }
 
-std::string delimited_password_in(std::string_view address) {
-  const std::string_view password = password_in(address);
-  return password.empty() ? "" : fmt::format(":{}@", password);
+std::string without_password(std::string_view error, std::span<const std::string> arguments) {
+  // The longest, since one argument may be the start of another.
+  std::string_view quoted;
+  for (std::string_view each : arguments) {
+    const std::size_t name_end = each.starts_with("--") ? each.find('=') : std::string_view::npos;
+    if (name_end != std::string_view::npos && error.find(each) == std::string_view::npos) {
+      each.remove_prefix(name_end + 1);
+    }
+    if (each.size() > quoted.size() && error.find(each) != std::string_view::npos &&
+        !secrets_in(each).empty()) {
+      quoted = each;
+    }
+  }
+  if (quoted.empty()) {
+    return without_password(error);
+  }
+  const std::size_t end = error.find(quoted) + quoted.size();
+  return without_password(error.substr(0, end)) + without_password(error.substr(end), arguments);
+}
+
+std::vector<std::string> delimited_passwords_in(std::string_view address) {
+  std::vector<std::string> passwords;
+  for (const secret& each : secrets_in(address)) {
+    passwords.emplace_back(each.delimited);
+  }
+  return passwords;
 }
 
 void hide_passwords(std::span<char* const> arguments) {
   for (char* const argument : arguments) {
-    if (const std::string_view password = password_in(argument); !password.empty()) {
-      std::fill_n(argument + (password.data() - argument), password.size(), '*');
+    for (const secret& each : secrets_in(argument)) {
+      std::fill_n(argument + (each.value.data() - argument), each.value.size(), '*');
     }
   }
 }

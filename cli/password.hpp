@@ -3,18 +3,25 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
-// Reading a broker's password, and keeping it out of sight.
+// Reading a server's password, and keeping it out of sight.
 namespace millrace::cli {
 
 /// The first line that is not blank. Throws std::runtime_error if there is none to be read.
 [[nodiscard]] std::string read_password_file(const std::string& path);
 
-/// `text` with stars for what would be its password if it were an address.
-[[nodiscard]] std::string without_password(std::string text);
+/// `text` with stars for what would be its passwords if it were an address.
+[[nodiscard]] std::string without_password(std::string_view text);
 
-/// ":PASSWORD@", or nothing. A search for this does not find USER=guest for the password "guest".
-[[nodiscard]] std::string delimited_password_in(std::string_view address);
+/// The same for an error that may quote one of `arguments`. They tell where an address ends, so
+/// that the rest of the sentence is not taken for more of its password.
+[[nodiscard]] std::string without_password(std::string_view error,
+                                           std::span<const std::string> arguments);
+
+/// Each as ":PASSWORD@" or "password=PASSWORD". A search for these does not find USER=guest for the
+/// password "guest".
+[[nodiscard]] std::vector<std::string> delimited_passwords_in(std::string_view address);
 
 /// Stars out the passwords in main's arguments, which any user can read, and so can a job.
 void hide_passwords(std::span<char* const> arguments);

@@ -30,7 +30,7 @@ constexpr std::chrono::milliseconds batch_age{20};
 class batcher {
  public:
   batcher(queue& target, const queue_access& access, const input_options& options)
-      : queue_(target), is_broker_(access.is_broker()), options_(options) {}
+      : queue_(target), access_(access), options_(options) {}
 
   void add(message&& next, input_place place) {
     if (batch_.empty()) {
@@ -56,7 +56,7 @@ class batcher {
       return;
     }
     const std::scoped_lock lock(mutex_);
-    in_doubt_ = is_broker_ ? batch_.size() : 0;
+    in_doubt_ = access_.is_file() ? 0 : batch_.size();
     try {
       const std::size_t added = queue_.push_controlled(batch_);
       pushed_ += added;
@@ -86,8 +86,11 @@ class batcher {
     if (pushed_ > 0) {
       text += fmt::format(", through {} {}", unit_of(options_.division), pushed_through_line_);
     }
-    if (in_doubt_ > 0) {
+    if (in_doubt_ > 0 && access_.is_broker()) {
       text += fmt::format("; the broker may also have some of the next {}", in_doubt_);
+    } else if (in_doubt_ > 0) {
+      text += fmt::format("; if the connection broke, the server may also have all of the next {}",
+                          in_doubt_);
     }
     if (options_.has_records() && pushed_through_line_ > 0) {
       text += fmt::format("; resume with --from-line {}", pushed_through_line_ + 1);
@@ -99,7 +102,7 @@ class batcher {
   [[noreturn]] void report_and_die(int signal) {
     const std::scoped_lock lock(mutex_);
     log::error("interrupted; " + progress());
-    if (!is_broker_) {
+    if (access_.is_file()) {
       try {
         queue_.push_all({});  // No destructor will run, and this saves a log that was deleted.
       } catch (const queue_error& error) {
@@ -111,7 +114,7 @@ class batcher {
 
  private:
   queue& queue_;
-  bool is_broker_;
+  const queue_access& access_;
   const input_options& options_;
   std::vector<message> batch_;
   std::size_t bytes_ = 0;

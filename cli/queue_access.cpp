@@ -41,8 +41,17 @@ std::optional<broker_kind> broker_at(const std::string& address) {
 
 }  // namespace
 
+bool queue_access::is_file() const {
+  return detail::scheme_of(address).empty();
+}
+
+bool queue_access::is_postgres() const {
+  const std::string scheme = detail::scheme_of(address);
+  return scheme == "postgresql" || scheme == "postgres";
+}
+
 bool queue_access::is_broker() const {
-  return !detail::scheme_of(address).empty();
+  return !is_file() && !is_postgres();
 }
 
 std::unique_ptr<queue> queue_access::open() const {

@@ -13,6 +13,9 @@ struct queue_access {
   std::string password_file{};
   queue_options options{};
 
+  /// Exactly one of these holds.
+  [[nodiscard]] bool is_file() const;
+  [[nodiscard]] bool is_postgres() const;
   [[nodiscard]] bool is_broker() const;
 
   /// The password comes from the file, or else from MILLRACE_PASSWORD, or else from the address.

@@ -13,6 +13,7 @@ inline constexpr command_text overview{
         "a job may run more than once.\n",
     .notes = R"(Queues:
   jobs.db                                    A file, created when first needed
+  postgresql://user@host/db?queue=orders     PostgreSQL; the rest is libpq's
   stomp://user@host:61613/orders             ActiveMQ; stomp+ssl:// for TLS
   amqp://user@host:5672/vhost?queue=orders   RabbitMQ; amqps:// for TLS
   Give a password in MILLRACE_PASSWORD, or with --password-file.
@@ -90,9 +91,9 @@ setsid(2) is left alone. A job that dies by a signal is retried like any other.)
 inline constexpr command_text status{
     .summary = "Count the messages; show limits and workers",
     .notes = R"(A count that a broker can't give is "unknown", or null in JSON.)",
-    .details = R"(The counts are of those that are ready, in flight, delayed and dead. A file also
-gives the age of the oldest ready message, whether it is paused, its limits and
-its live workers.)",
+    .details = R"(The counts are of those that are ready, in flight, delayed and dead. A file or
+PostgreSQL also gives the age of the oldest ready message, whether it is paused,
+its limits and its live workers.)",
     .examples = R"(  millrace status jobs.db
   millrace status jobs.db --json | jq .ready)"};
 
@@ -100,33 +101,34 @@ inline constexpr command_text list{
     .summary = "Show the messages, one a line",
     .notes = R"(They come in the order pushed. A line has the id, the state, the attempt, the
 start of the body, and where the message runs or what it waits for. It needs a
-queue file.)",
+queue file or PostgreSQL.)",
     .examples = R"(  millrace list jobs.db --state in_flight
   millrace list jobs.db --key acme --json | jq -r '.[].id')"};
 
 inline constexpr command_text show{
     .summary = "Show all that is known of one message",
     .notes = R"(For a running message, that includes its start, host and process; for a retried
-one, its last error and next time. It needs a queue file.)",
+one, its last error and next time. It needs a queue file or PostgreSQL.)",
     .examples = "  millrace show jobs.db 17"};
 
 inline constexpr command_text cancel{
     .summary = "Remove messages, and end their running jobs",
     .notes = R"(A running job gets SIGTERM, and SIGKILL after its worker's --kill-after. If any
-ID is unknown or a dead letter, nothing is changed. It needs a queue file.)",
+ID is unknown or a dead letter, nothing is changed. It needs a queue file or
+PostgreSQL.)",
     .examples = "  millrace cancel jobs.db 17 18"};
 
 inline constexpr command_text promote{
     .summary = "Make delayed messages ready now",
     .notes = R"(If any ID is unknown, in flight or a dead letter, nothing is changed. It needs a
-queue file.)",
+queue file or PostgreSQL.)",
     .examples = "  millrace promote jobs.db 17"};
 
 inline constexpr command_text limit{
     .summary = "Set or show the limits that all workers share",
     .notes = R"(A change is in force within a second, and stays until it is changed again. RATE
-is like 50/s, 100/min or 10/5s. It needs a queue file. Setting a limit creates
-one that does not exist, with a warning.)",
+is like 50/s, 100/min or 10/5s. It needs a queue file or PostgreSQL. Setting a
+limit creates a queue that does not exist, with a warning.)",
     .examples = R"(  millrace limit jobs.db --rate 50/s --concurrency 8
   millrace limit jobs.db --rate none
   millrace limit jobs.db)"};
@@ -134,7 +136,8 @@ one that does not exist, with a warning.)",
 inline constexpr command_text pause{
     .summary = "Let no job start, in any worker",
     .notes = R"(It is in force within a second. Running jobs finish, and pushes go on. It needs a
-queue file, and creates one that does not exist, with a warning.)",
+queue file or PostgreSQL, and creates a queue that does not exist, with a
+warning.)",
     .examples = "  millrace pause jobs.db"};
 
 inline constexpr command_text resume{.summary = "Undo a pause",
@@ -155,11 +158,19 @@ inline constexpr command_text dead_list{
 inline constexpr command_text dead_retry{
     .summary = "Make them ready again: all, or those named",
     .notes = R"(One stays dead while an unfinished message has its unique value. If any ID can't
-be retried, none is. An ID needs a queue file.)"};
+be retried, none is. An ID needs a queue file or PostgreSQL.)"};
 
 inline constexpr command_text dead_purge{
     .summary = "Delete them: all, or those named",
-    .notes = "If any ID is not a dead letter, none is deleted. An ID needs a queue file."};
+    .notes = R"(If any ID is not a dead letter, none is deleted. An ID needs a queue file or
+PostgreSQL.)"};
+
+inline constexpr command_text schema{
+    .summary = "Print the SQL that prepares a PostgreSQL database",
+    .notes = R"(The first push or worker installs it unasked, so this is for those who run their
+own migrations. Run it once for each database, in one transaction.)",
+    .examples = R"(  millrace schema > 0042_millrace.sql
+  millrace schema | psql --single-transaction -v ON_ERROR_STOP=1 -f - shop)"};
 
 inline constexpr command_text demo{
     .summary = "Kill a worker, and count what was lost",

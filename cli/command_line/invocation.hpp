@@ -25,6 +25,7 @@ enum class action {
   limit,
   pause,
   resume,
+  schema,
   demo
 };
 
@@ -38,6 +39,7 @@ struct invocation {
   input_options pushing{};
   work_request working{};
   std::optional<std::size_t> max_threads{};
+  std::optional<interval> lease{};
   bool as_json = false;
   id_list ids{};
   message_filter filter{};

@@ -108,10 +108,11 @@ std::vector<command> dead_subcommands(invocation& to) {
 
 std::vector<command> operator_commands(invocation& to) {
   return {
-      queue_command(to, action::status, "status", help::status,
-                    {json_flag(to,
-                               "Its keys are ready, in_flight, delayed and dead, and for a file "
-                               "also oldest_ready_age_seconds, paused, limits and workers.")}),
+      queue_command(
+          to, action::status, "status", help::status,
+          {json_flag(to,
+                     "Its keys are ready, in_flight, delayed and dead, and for a file "
+                     "or PostgreSQL also oldest_ready_age_seconds, paused, limits and workers.")}),
       queue_command(to, action::list, "list", help::list, list_options(to)),
       queue_command(
           to, action::show, "show", help::show,

@@ -14,19 +14,20 @@ namespace {
 
 constexpr const char* heading = "Queue options";
 
-std::vector<option> broker_options(invocation& to) {
+std::vector<option> server_options(invocation& to) {
   queue_options& queue = to.access.options;
   return {
       {.name = "--password-file",
        .value = "FILE",
-       .summary = "Holds the broker's password",
+       .summary = "Holds the password for the server",
        .details = "The password is the first line of FILE.",
        .heading = heading,
        .set = storing_text(to.access.password_file)},
       {.name = "--ca-file",
        .value = "FILE",
        .summary = "The authorities to trust for TLS, as PEM",
-       .details = "They take the place of the system's.",
+       .details = "For a broker, they take the place of the system's. For PostgreSQL they are "
+                  "sslrootcert, and sslmode is verify-full unless the address names one.",
        .heading = heading,
        .set = storing_text(queue.ca_file)},
   };
@@ -34,10 +35,10 @@ std::vector<option> broker_options(invocation& to) {
 
 std::vector<option> common_options(invocation& to) {
   const option queue{.name = "QUEUE",
-                     .summary = "A file, or a broker's address",
+                     .summary = "A file, or a server's address",
                      .required = true,
                      .set = storing_text(to.access.address)};
-  return joined({{queue}, local_options(to), broker_options(to)});
+  return joined({{queue}, local_options(to), server_options(to)});
 }
 
 command completion_command(invocation& to) {
@@ -58,6 +59,8 @@ std::vector<command> subcommands(invocation& to) {
   for (command& each : operator_commands(to)) {
     all.push_back(std::move(each));
   }
+  all.push_back(
+      {.name = "schema", .text = help::schema, .finish = assigning(to.chosen, action::schema)});
   all.push_back({.name = "demo", .text = help::demo, .finish = assigning(to.chosen, action::demo)});
   all.push_back(completion_command(to));
   return all;

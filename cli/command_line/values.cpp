@@ -189,7 +189,9 @@ void require_another_file(const argument& given, const std::string& other, std::
 
 std::string parse_listening_address(const argument& given) {
   const std::size_t colon = given.text.rfind(':');
-  if (colon == 0 || colon == std::string::npos || given.text.find(',') != std::string::npos) {
+  // A queue's address is quoted whole, or its password could not be found and starred.
+  if (colon == 0 || colon == std::string::npos ||
+      given.text.find_first_of(",/@") != std::string::npos) {
     refuse(given, "HOST:PORT, such as 127.0.0.1:9090");
   }
   static_cast<void>(parse_number({given.option + " port", given.text.substr(colon + 1)}, 0, 65535));

@@ -137,6 +137,27 @@ std::vector<option> worker_options(work_request& to, std::optional<std::size_t>&
   };
 }
 
+interval parse_lease(const argument& given) {
+  const interval lease = parse_duration(given);
+  if (lease.length() < 1s || lease.length() > 24h) {
+    throw usage_error(
+        fmt::format("{}: expected a time from 1s to 1d, not \"{}\"", given.option, given.text));
+  }
+  return lease;
+}
+
+// It is not among the options that run borrows, since run has no server.
+option lease_option(invocation& to) {
+  return {.name = "--lease",
+          .value = "TIME",
+          .summary = "PostgreSQL: time until a silent worker loses its messages",
+          .by_default = duration_text(to.access.options.lease),
+          .details =
+              "It is from 1s to 1d. It applies to a worker that is frozen or cut off, and "
+              "does not limit how long a job runs.",
+          .set = storing(to.lease, parse_lease)};
+}
+
 void finish_work(invocation& to) {
   to.chosen = action::work;
   work_request& request = to.working;
@@ -146,7 +167,14 @@ void finish_work(invocation& to) {
   }
   if (to.access.is_broker() &&
       argument_template(request.command, request.templates).uses(argument_template::value::seq)) {
-    throw usage_error("{seq}: a broker does not number its messages; a queue file does");
+    throw usage_error(
+        "{seq}: a broker does not number its messages; a queue file does, as does PostgreSQL");
+  }
+  if (to.lease) {
+    if (!to.access.is_postgres()) {
+      throw usage_error("--lease: only a queue in PostgreSQL has one");
+    }
+    to.access.options.lease = *to.lease;
   }
   require_another_file({"--job-log", request.job_log}, to.access.address, "the queue");
 }
@@ -182,7 +210,7 @@ command work_command(invocation& to) {
   return {.name = "work",
           .text = help::work,
           .takes_queue = true,
-          .options = work_syntax(to.working, to.max_threads),
+          .options = joined({work_syntax(to.working, to.max_threads), {lease_option(to)}}),
           .program = &to.working.command,
           .finish = [&] { finish_work(to); }};
 }

@@ -36,13 +36,15 @@ std::vector<const char*> joined(std::vector<const char*> list,
 
 }  // namespace
 
-job_command::job_command(const std::vector<std::string>& words, const std::string& secret,
-                         const template_options& templates)
+job_command::job_command(const std::vector<std::string>& words,
+                         const std::vector<std::string>& secrets, const template_options& templates)
     : arguments_(words, templates), program_(find_program(words.at(0))) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
-    if (!is_reserved(variable) &&
-        (secret.empty() || variable.find(secret) == std::string_view::npos)) {
+    const auto is_held = [&](const std::string& secret) {
+      return variable.find(secret) != std::string_view::npos;
+    };
+    if (!is_reserved(variable) && std::ranges::none_of(secrets, is_held)) {
       inherited_.push_back(*entry);
     }
   }

@@ -17,8 +17,8 @@ namespace millrace::cli {
 class job_command {
  public:
   /// Throws std::runtime_error if the first word names no executable file. Jobs inherit no variable
-  /// that holds `secret`, unless that is empty.
-  job_command(const std::vector<std::string>& words, const std::string& secret,
+  /// that holds one of `secrets`.
+  job_command(const std::vector<std::string>& words, const std::vector<std::string>& secrets,
               const template_options& templates = {});
 
   [[nodiscard]] const std::string& program() const { return program_; }

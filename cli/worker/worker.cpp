@@ -41,7 +41,7 @@ worker::worker(const work_request& request, const queue_access& access,
                std::span<char* const> arguments)
     : request_(request),
       longest_body_(access.options.max_message_size),
-      command_(request.command, delimited_password_in(access.address), request.templates),
+      command_(request.command, delimited_passwords_in(access.address), request.templates),
       log_(log_at(request.job_log)),
       launcher_(request.threads, arguments),
       stop_(request.consuming.grace) {
@@ -60,7 +60,7 @@ int worker::run(const std::function<int()>& body, const std::function<bool()>& c
     log::error(without_password(error.what()));
   }
   const bool closed = close();
-  // A thread that waits for a reader or for a broker can be neither woken nor joined.
+  // A thread that waits for a reader or for a server can be neither woken nor joined.
   if (!console_.flush(stop_.graceful()) || !closed) {
     std::_Exit(status);
   }

@@ -26,6 +26,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set(may_lose_signals true)
 endif()
 target_compile_definitions(cli_tests PRIVATE
+  MILLRACE_HAS_POSTGRESQL=$<IF:$<BOOL:${MILLRACE_WITH_POSTGRESQL}>,true,false>
   MILLRACE_MAY_LOSE_SIGNALS="${may_lose_signals}"
   MILLRACE_DEMO_SECONDS="${demo_seconds}"
   MILLRACE_VERSION="${PROJECT_VERSION}")

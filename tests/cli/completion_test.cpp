@@ -40,6 +40,8 @@ end
 
 TEST_P(completion, offers_subcommands_options_values_and_files) {
   EXPECT_THAT(offers("millrace r"), UnorderedElementsAre("run", "resume"));
+  EXPECT_THAT(offers("millrace sc"), ElementsAre("schema"));
+  EXPECT_THAT(offers("millrace work q --lea"), ElementsAre("--lease"));
   EXPECT_THAT(offers("millrace dead p"), ElementsAre("purge"));
   EXPECT_THAT(offers("millrace run --kee"), ElementsAre("--keep-order"));
   EXPECT_THAT(offers("millrace work q --pers"), ElementsAre("--persistent"));

@@ -14,7 +14,7 @@ TEST_F(handler_lifetime, a_handler_outlives_the_thread_that_asked_for_it) {
   const auto has_one_handler = [&] {
     std::string name = "the name of a test program";
     char* const arguments[] = {name.data()};
-    const cli::job_command command({path("job")}, "");
+    const cli::job_command command({path("job")}, {});
     cli::launcher starter(1, arguments);
     cli::console_writer console;
     const cli::staged_stop stop({});

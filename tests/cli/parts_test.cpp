@@ -122,6 +122,14 @@ TEST(queue_access, takes_an_address_for_a_broker_only_if_it_starts_with_a_scheme
   }
 }
 
+TEST(queue_access, takes_postgresql_for_neither_a_file_nor_a_broker) {
+  for (const char* address : {"postgresql:///db?queue=q", "POSTGRES://me@localhost"}) {
+    const cli::queue_access access{.address = address};
+    EXPECT_TRUE(access.is_postgres()) << address;
+    EXPECT_FALSE(access.is_file() || access.is_broker()) << address;
+  }
+}
+
 TEST(passwords, are_starred_and_nothing_else_is) {
   EXPECT_EQ(cli::without_password("amqp://me:a:b@c@host:1/v"), "amqp://me:***@host:1/v");
   for (const char* harmless : {"stomp://me@host:61613/q", "stomp://host:61613/q", "a:b@c.db"}) {
@@ -132,7 +140,8 @@ TEST(passwords, are_starred_and_nothing_else_is) {
 TEST(passwords, a_variable_that_holds_the_address_is_not_inherited) {
   ::setenv("ORDERS", "amqp://me:guest@host/", 1);
   ::setenv("VISITOR", "guest", 1);
-  const std::vector<const char*> kept = cli::job_command({"true"}, ":guest@").inherited_variables();
+  const std::vector<const char*> kept =
+      cli::job_command({"true"}, {":guest@"}).inherited_variables();
   EXPECT_THAT(std::vector<std::string>(kept.begin(), kept.end()),
               AllOf(::testing::Contains("VISITOR=guest"),
                     Not(::testing::Contains(::testing::StartsWith("ORDERS=")))));

@@ -8,8 +8,9 @@ using usage = shell;
 
 TEST_F(usage, version_and_help_go_to_standard_output) {
   EXPECT_EQ(run("millrace --version").out, "millrace " MILLRACE_VERSION "\n");
-  for (const char* subcommand : {"", "run", "completion", "push", "work", "status", "dead", "list",
-                                 "show", "cancel", "promote", "limit", "pause", "resume"}) {
+  for (const char* subcommand :
+       {"", "run", "completion", "push", "work", "status", "dead", "list", "show", "cancel",
+        "promote", "limit", "pause", "resume", "schema"}) {
     const shell_result result = run("millrace "s + subcommand + " --help");
     EXPECT_EQ(result.status, 0);
     EXPECT_THAT(result.out, HasSubstr("Examples:\n")) << subcommand;
@@ -73,6 +74,28 @@ TEST_F(usage, a_bad_value_is_refused_by_the_name_of_its_flag) {
   EXPECT_THAT(refusal("millrace work q --give-up-on 65,75 --busy-on 75 -- true"),
               HasSubstr("exit status 75 is also in --give-up-on"));
   EXPECT_FALSE(exists("q"));
+}
+
+TEST_F(usage, a_lease_is_from_a_second_to_a_day_and_only_for_postgresql) {
+  for (const char* length : {"0", "999ms", "25h", "999999d"}) {
+    EXPECT_THAT(refusal("millrace work q --lease "s + length + " -- true"),
+                HasSubstr("--lease: expected a time from 1s to 1d"));
+  }
+  for (const char* use : {"q --lease 1s", "q --lease 1d", "amqp:// --lease 15s"}) {
+    EXPECT_THAT(refusal("millrace work "s + use + " -- true"),
+                HasSubstr("--lease: only a queue in PostgreSQL"));
+  }
+  EXPECT_THAT(refusal("millrace run --lease 5s -- true"), HasSubstr("--lease"));
+  EXPECT_FALSE(exists("q"));
+}
+
+TEST_F(usage, schema_takes_no_queue_and_prints_sql_or_says_how_to_build_it_in) {
+  EXPECT_THAT(refusal("millrace schema q"), HasSubstr("unexpected argument"));
+  if (MILLRACE_HAS_POSTGRESQL) {
+    EXPECT_THAT(run("millrace schema").out, HasSubstr("CREATE SCHEMA millrace"));
+  } else {
+    EXPECT_THAT(refusal("millrace schema"), HasSubstr("-DMILLRACE_WITH_POSTGRESQL=ON"));
+  }
 }
 
 TEST_F(usage, durations_take_units_and_fractions) {
