@@ -1,8 +1,8 @@
 // Logins and TLS: what works, and that each refusal names its cause and not the password.
 
 #include "brokers/fixture.hpp"
-#include "brokers/rig/proxy.hpp"
 #include "queues/contract/running_consumer.hpp"
+#include "support/proxy.hpp"
 #include "support/scoped_variable.hpp"
 
 namespace millrace::test {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "brokers/fixture.hpp"
-#include "brokers/rig/proxy.hpp"
 #include "support/paths.hpp"
 #include "support/process.hpp"
+#include "support/proxy.hpp"
 #include "support/scratch_directory.hpp"
 
 namespace millrace::test {

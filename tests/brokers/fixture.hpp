@@ -11,11 +11,11 @@
 
 #include <millrace/queue.hpp>
 
-#include "brokers/captured_log.hpp"
 #include "brokers/counting_text.hpp"
 #include "brokers/rig/broker.hpp"
 #include "brokers/rig/own_broker.hpp"
 #include "brokers/show_log.hpp"
+#include "support/captured_log.hpp"
 #include "support/signals.hpp"
 
 namespace millrace::test {

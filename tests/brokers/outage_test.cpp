@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "brokers/fixture.hpp"
-#include "brokers/rig/proxy.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
+#include "support/proxy.hpp"
 
 namespace millrace::test {
 namespace {

@@ -7,10 +7,10 @@
 #include <string>
 
 #include "brokers/fixture.hpp"
-#include "brokers/rig/proxy.hpp"
 #include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
+#include "support/proxy.hpp"
 
 namespace millrace::test {
 namespace {

@@ -202,5 +202,36 @@ TEST_F(an_operator, limits_no_consumer_for_the_futures_that_it_waits_for) {
   EXPECT_EQ(jobs.snapshot().most_lent, 5);
 }
 
+using a_lease = an_operator;
+
+TEST_F(a_lease, that_revokes_loans_interrupts_the_running_one_and_cancels_none) {
+  push_numbered(jobs, "job", 2);
+  const auto handle = [&](const message& job, const std::stop_token& stop) {
+    seen.add(job);
+    if (seen.messages().size() == 1) {
+      wait_for_interruption(stop);
+    }
+  };
+  running_consumer a(jobs, places(1, 1), handle, {.until_empty = true});
+  EXPECT_TRUE(seen.reaches(1) && a.holds(2));
+  jobs.with([](auto& now) { now.notice.revoked = {2, 1}; });
+  const consumer_stats stats = a.finish();
+  EXPECT_THAT((std::vector{stats.done, stats.given_back, stats.cancelled}), ElementsAre(2, 2, 0));
+  EXPECT_THAT(seen.attempts(), ElementsAre(1, 1, 1));
+}
+
+TEST_F(a_lease, that_has_ended_lets_nothing_start_until_a_notice_renews_it) {
+  push_numbered(jobs, "job", 2);
+  running_consumer a(jobs, places(1, 1), held_up(), {.until_empty = true});
+  EXPECT_TRUE(busy.holds(1) && a.holds(2));
+  jobs.with([](auto& now) { now.notice.start_by = std::chrono::steady_clock::now(); });
+  EXPECT_TRUE(jobs.sees_exchanges(2));
+  busy.open();
+  EXPECT_TRUE(eventually([&] { return a.worker.stats().given_back > 0; }));
+  EXPECT_THAT(seen.bodies(), ElementsAre("job 0"));
+  jobs.with([](auto& now) { now.notice.start_by = std::chrono::steady_clock::now() + 1h; });
+  EXPECT_EQ(a.finish().done, 2);
+}
+
 }  // namespace
 }  // namespace millrace::test

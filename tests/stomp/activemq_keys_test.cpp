@@ -7,13 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "brokers/rig/proxy.hpp"
 #include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/stomp/address.hpp"
 #include "queues/stomp/stomp_message.hpp"
 #include "queues/stomp/transaction.hpp"
 #include "stomp/activemq_fixture.hpp"
+#include "support/proxy.hpp"
 
 namespace millrace::test {
 namespace {

@@ -8,10 +8,10 @@
 #include <string>
 #include <string_view>
 
-#include "brokers/rig/proxy.hpp"
 #include "queues/contract/running_consumer.hpp"
 #include "queues/rig/worker_process.hpp"
 #include "stomp/activemq_fixture.hpp"
+#include "support/proxy.hpp"
 
 namespace millrace::test {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "brokers/rig/proxy.hpp"
 #include "queues/contract/contract.hpp"
 #include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
@@ -11,6 +10,7 @@
 #include "queues/stomp/stomp_message.hpp"
 #include "queues/stomp/transaction.hpp"
 #include "stomp/activemq_fixture.hpp"
+#include "support/proxy.hpp"
 
 namespace millrace::test {
 namespace {

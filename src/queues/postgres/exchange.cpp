@@ -117,7 +117,8 @@ answer exchanger::call(const exchange_request& request) {
       others.push_back(&each);
     }
   }
-  const bool is_exclusive = is_limited_ || std::ranges::any_of(request.settled, &outcome::has_key);
+  const bool is_exclusive =
+      is_limited_ || !others.empty() || std::ranges::any_of(request.settled, &outcome::has_key);
   const nanoseconds lead =
       std::min<nanoseconds>(std::ranges::min(leads_), shared_rate::longest_lead);
   return link_.run_prepared(

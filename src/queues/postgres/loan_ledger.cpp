@@ -42,7 +42,7 @@ void loan_ledger::reconcile(std::span<const server_loan> held) {
   for (const server_loan& each : held) {
     if (!each.was_delivered || delivered.contains(each.id)) {
       unconfirmed_.push_back(
-          {.id = each.id, .has_key = true, .how = {.outcome = verdict::give_back}});
+          {.id = each.id, .how = {.outcome = verdict::give_back}});
     }
   }
 }

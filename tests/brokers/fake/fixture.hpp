@@ -6,11 +6,11 @@
 
 #include <gmock/gmock.h>
 
-#include "brokers/captured_log.hpp"
 #include "brokers/fake/fake_broker.hpp"
 #include "queues/contract/contract.hpp"
 #include "queues/contract/loans.hpp"
 #include "queues/contract/running_consumer.hpp"
+#include "support/captured_log.hpp"
 
 namespace millrace::test {
 

@@ -1,9 +1,9 @@
-# Throwaway brokers and a faulty link to them, for the tests and the benchmarks.
-add_library(millrace_broker_rig STATIC broker.cpp own_broker.cpp proxy.cpp)
+# Throwaway brokers, for the tests and the benchmarks.
+add_library(millrace_broker_rig STATIC broker.cpp own_broker.cpp)
 target_compile_features(millrace_broker_rig PUBLIC cxx_std_20)
 target_include_directories(millrace_broker_rig PUBLIC
   ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(millrace_broker_rig PUBLIC Threads::Threads millrace_test_paths)
+target_link_libraries(millrace_broker_rig PUBLIC millrace_test_proxy millrace_test_paths)
 millrace_warnings(millrace_broker_rig)
 
 # Its users see each broker that is built in as a definition.

@@ -122,7 +122,7 @@ BEGIN
   result.revision := rules.revision;
   result.limited := rules.concurrency IS NOT NULL OR rules.spacing IS NOT NULL;
   result.has_more := false;
-  IF NOT exclusive AND (result.limited OR seen.has_arrivals OR seen.has_due) THEN
+  IF NOT exclusive AND (result.limited OR ids <> '{}' OR seen.has_arrivals OR seen.has_due) THEN
     RETURN NULL;
   END IF;
 
@@ -139,7 +139,7 @@ BEGIN
   ELSE
     progress.admitted := seen.snapshot;
   END IF;
-  IF ids <> '{}' AND exclusive THEN  -- A retry may have had no delay.
+  IF ids <> '{}' THEN  -- A retry may have had no delay.
     seen.has_due := true;
     moment := clock_timestamp();
   END IF;

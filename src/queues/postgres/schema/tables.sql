@@ -119,7 +119,7 @@ CREATE FUNCTION millrace.nanoseconds() RETURNS bigint LANGUAGE sql AS $$
 $$;
 
 -- Whatever changes a stored message holds its queue's lock until it commits, and a push never
--- does. The lock is shared only among exchanges that pass no key's turn and count toward no limit.
+-- does. It is shared only among exchanges that just claim and acknowledge, with no key or limit.
 CREATE FUNCTION millrace.lock_queue(queue_name text, exclusive boolean = true)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

@@ -32,6 +32,9 @@ class proxy {
   /// made before mend(), stay silent for good.
   void freeze();
 
+  /// On the links open now, goes on forwarding what clients send and discards the server's answers.
+  void drop_answers();
+
   /// Lets new links work again.
   void mend();
 

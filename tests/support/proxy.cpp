@@ -1,4 +1,4 @@
-#include "brokers/rig/proxy.hpp"
+#include "support/proxy.hpp"
 
 #include <array>
 #include <cerrno>
@@ -53,6 +53,7 @@ struct proxy::link {
   const int client;
   const int server = new_socket();
   bool frozen = false;     // guarded by the proxy's mutex
+  bool is_mute = false;    // guarded by the proxy's mutex
   std::string transcript;  // guarded by the proxy's mutex
   std::vector<std::jthread> pumps;
 };
@@ -80,6 +81,13 @@ void proxy::freeze() {
   condition_ = condition::frozen;
   for (link& each : links_) {
     each.frozen = true;
+  }
+}
+
+void proxy::drop_answers() {
+  const std::scoped_lock lock(mutex_);
+  for (link& each : links_) {
+    each.is_mute = true;
   }
 }
 
@@ -133,6 +141,8 @@ void proxy::forward(link& between, int from, int to) {
       }
       if (from == between.client) {
         between.transcript.append(buffer.data(), size);
+      } else if (between.is_mute && size != 0) {
+        continue;
       }
     }
     if (const std::size_t rate = rate_; rate != 0 && from == between.server) {
