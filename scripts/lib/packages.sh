@@ -90,24 +90,53 @@ require_postgres() {
   compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || require_without_services postgresql
 }
 
-# Debian 12 has RabbitMQ 3 only. Installs 4 from conda-forge into the user's cache, once, and prints
-# its directory. Without micromamba it prints none, which is an error only if CI is set.
-provide_rabbitmq4() (
-  local version=4.2
-  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/millrace/rabbitmq-$version
+# provide_from_conda_forge NAME PACKAGE VERSION: installs it into the user's cache, once, and prints
+# its directory. Without micromamba it prints none.
+provide_from_conda_forge() (
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/millrace/$1-$3
   # Clones share the cache. An environment can't be moved into place, so a file marks it as whole.
   mkdir -p "${prefix%/*}" && exec 9>"$prefix.lock" && flock 9 || return
   if [[ ! -e $prefix/installed ]]; then
-    if ! command -v micromamba >/dev/null; then
-      echo "millrace: micromamba is not installed, so the tests on RabbitMQ 4 can't run" >&2
-      [[ -z ${CI:-} ]]
-      return
-    fi
-    echo "millrace: installing RabbitMQ $version from conda-forge into $prefix" >&2
+    command -v micromamba >/dev/null || return 0
+    echo "millrace: installing $2 $3 from conda-forge into $prefix" >&2
     rm -rf "$prefix"
     micromamba create -y -q -p "$prefix" --override-channels -c conda-forge \
-      "rabbitmq-server=$version" >&2 </dev/null || return
+      "$2=$3" >&2 </dev/null || return
     touch "$prefix/installed"
   fi
   echo "$prefix"
 )
+
+# Debian 12 has RabbitMQ 3 only. Prints the directory of 4. Without micromamba it prints none, which
+# is an error only if CI is set.
+provide_rabbitmq4() {
+  local prefix
+  prefix=$(provide_from_conda_forge rabbitmq rabbitmq-server 4.2) || return
+  if [[ -z $prefix ]]; then
+    echo "millrace: micromamba is not installed, so the tests on RabbitMQ 4 can't run" >&2
+    [[ -z ${CI:-} ]]
+    return
+  fi
+  echo "$prefix"
+}
+
+# Debian 12 has Node 18 only. Prints the directory of 22.
+provide_node22() {
+  local prefix
+  prefix=$(provide_from_conda_forge node nodejs 22) || return
+  if [[ -z $prefix ]]; then
+    echo "millrace: micromamba is not installed, so Node 22 can't be" >&2
+    return 1
+  fi
+  echo "$prefix"
+}
+
+# require_node_modules FROM INTO: installs exactly what FROM/package-lock.json lists into
+# INTO/node_modules, unless it is there.
+require_node_modules() {
+  ! cmp -s "$1/package-lock.json" "$2/installed" || return 0
+  mkdir -p "$2"
+  cp "$1"/package{,-lock}.json "$2"
+  npm ci --prefix "$2" --ignore-scripts --no-audit --no-fund --loglevel error >&2
+  cp "$2/package-lock.json" "$2/installed"
+}

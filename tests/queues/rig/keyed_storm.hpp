@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <random>
 #include <stdexcept>
@@ -19,6 +20,13 @@
 
 namespace millrace::test {
 
+struct storm_plan {
+  std::chrono::microseconds mean_pause = std::chrono::milliseconds(60);  ///< Before each kill.
+  /// Told how many kills there have been, once the victim's replacement is started. The queue must
+  /// be usable again when it returns.
+  std::function<void(int)> after_kill = [](int) {};
+};
+
 /// Four workers on messages with keys and retries, under a concurrency limit that is less than
 /// their threads. It kills them at random, and restarts each at once.
 class keyed_storm {
@@ -32,17 +40,20 @@ class keyed_storm {
   }
 
   /// Ends with workers that finish what is left. Call it once.
-  trace_damage run(int kills) {
-    using namespace std::chrono_literals;
+  trace_damage run(int kills, const storm_plan& plan = {}) {
+    std::uniform_int_distribution<std::chrono::microseconds::rep> pause(
+        0, 2 * plan.mean_pause.count());
     top_up();
     start_all();
-    await_work();
+    // However slow the machine, the kills then come during the work.
+    await("no worker started a job", [&] { return printed() > 0; });
     for (int i = 0; i < kills; ++i) {
-      std::this_thread::sleep_for(1us * (random_() % 120'000));
+      std::this_thread::sleep_for(std::chrono::microseconds(pause(random_)));
       auto& victim = workers_[random_() % workers_.size()];
       kill(*victim);
       victim = std::make_unique<worker_process>(site_, settings_);
       top_up();
+      plan.after_kill(i + 1);
     }
     for (auto& each : workers_) {
       each->signal(SIGTERM);
@@ -52,6 +63,17 @@ class keyed_storm {
     start_all();
     await_all();
     return audit_.damage(pushed_, keys, limit);
+  }
+
+  /// For an after_kill that takes a server down. Returns once jobs are running and every worker
+  /// has joined the queue, since one that finds no server at its start gives up.
+  void await_traffic() {
+    await("a worker did not join the queue", [&] { return all_have_joined(); });
+    const std::size_t before = printed();
+    await("the workers stopped working", [&] {
+      top_up();
+      return printed() > before;
+    });
   }
 
   [[nodiscard]] std::size_t pushed() const { return pushed_; }
@@ -81,12 +103,29 @@ class keyed_storm {
     }
   }
 
-  // However slow the machine, the kills then come during the work.
-  void await_work() const {
-    const auto deadline = now() + std::chrono::seconds(30);
-    while (std::ranges::all_of(workers_, [](const auto& each) { return each->output().empty(); })) {
+  std::size_t printed() const {
+    std::size_t bytes = 0;
+    for (const auto& each : workers_) {
+      bytes += each->output().size();
+    }
+    return bytes;
+  }
+
+  bool all_have_joined() const {
+    const std::vector<worker_info> joined = jobs_->admin().status().workers;
+    return std::ranges::all_of(workers_, [&](const auto& each) {
+      return std::ranges::count(joined, each->id(), &worker_info::process) > 0;
+    });
+  }
+
+  void await(std::string complaint, const std::function<bool()>& condition) const {
+    const auto deadline = now() + std::chrono::seconds(60);
+    while (!condition()) {
       if (now() > deadline) {
-        throw std::runtime_error("no worker started a job: " + workers_[0]->errors());
+        for (const auto& each : workers_) {
+          complaint += '\n' + each->errors();
+        }
+        throw std::runtime_error(complaint);
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
