@@ -3,6 +3,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -56,11 +57,12 @@ pgbouncer::pgbouncer(std::uint16_t server_port, const std::string& pool_mode) {
   // Another process may take the port between the choice and its use.
   for (int tries = 0; tries < 10; ++tries) {
     port_ = loopback_listener().port();
-    write_for_all(settings, "[databases]\n* = host=127.0.0.1 port=" + std::to_string(server_port) +
-                                "\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = " +
-                                std::to_string(port_) +
-                                "\nunix_socket_dir =\nauth_type = trust\nauth_file = " + users +
-                                "\npool_mode = " + pool_mode + '\n');
+    std::ostringstream text;
+    text << "[databases]\n* = host=127.0.0.1 port=" << server_port
+         << "\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = " << port_
+         << "\nunix_socket_dir =\nauth_type = trust\nauth_file = " << users
+         << "\npool_mode = " << pool_mode << '\n';
+    write_for_all(settings, text.str());
     if (comes_up(process_.emplace(command_for(settings)))) {
       return;
     }
