@@ -191,7 +191,7 @@ class postgres_command_login : public postgres_command {
     sql.run("GRANT CREATE ON DATABASE " + database.name + " TO " + role_);
   }
 
-  ~postgres_command_login() override { sql.run("DROP OWNED BY " + role_ + "; DROP ROLE " + role_); }
+  void TearDown() override { sql.run("DROP OWNED BY " + role_ + "; DROP ROLE " + role_); }
 
   /// `script` with $me for the start of an address, and $at for all that follows the password.
   std::string as_role(const std::string& script) const {
