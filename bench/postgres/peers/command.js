@@ -23,7 +23,8 @@
  */
 function batchesOf(count) {
   const size = 1000;
-  return Array.from({ length: Math.ceil(count / size) }, (_, i) => Math.min(size, count - i * size));
+  const length = Math.ceil(count / size);
+  return Array.from({ length }, (_, i) => Math.min(size, count - i * size));
 }
 
 /**
