@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "commands.hpp"
+#include "queues/push_in_doubt.hpp"
 #include "input/input_file.hpp"
 #include "input/message_reader.hpp"
 #include "io/log.hpp"
@@ -56,13 +57,16 @@ class batcher {
       return;
     }
     const std::scoped_lock lock(mutex_);
-    in_doubt_ = access_.is_file() ? 0 : batch_.size();
+    in_doubt_ = access_.is_broker() ? batch_.size() : 0;
     try {
       const std::size_t added = queue_.push_controlled(batch_);
       pushed_ += added;
       duplicates_ += batch_.size() - added;
     } catch (const unsupported_control&) {
       in_doubt_ = 0;
+      throw;
+    } catch (const detail::push_in_doubt&) {
+      in_doubt_ = batch_.size();
       throw;
     }
     in_doubt_ = 0;
@@ -89,7 +93,7 @@ class batcher {
     if (in_doubt_ > 0 && access_.is_broker()) {
       text += fmt::format("; the broker may also have some of the next {}", in_doubt_);
     } else if (in_doubt_ > 0) {
-      text += fmt::format("; if the connection broke, the server may also have all of the next {}",
+      text += fmt::format("; the server may also have all of the next {}",
                           in_doubt_);
     }
     if (options_.has_records() && pushed_through_line_ > 0) {

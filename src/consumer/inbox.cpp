@@ -150,8 +150,13 @@ void inbox::interrupt() {
   }
 }
 
-inbox::events inbox::collect(clock::time_point deadline) {
+inbox::events inbox::collect(clock::time_point deadline, clock::time_point gather_until) {
   std::unique_lock lock(mutex_);
+  if (gather_until = std::min(gather_until, deadline); gather_until > clock::now()) {
+    is_gathering_ = true;
+    changed_.wait_until(lock, gather_until, [this] { return worth_collecting(); });
+    is_gathering_ = false;
+  }
   changed_.wait_until(lock, deadline, [this] { return worth_collecting(); });
   woken_ = false;
   return {std::exchange(finished_, {}),
@@ -185,6 +190,9 @@ start_guard& inbox::guard_of(const held_message& timed) {
 // An exchange costs much the same for one settlement as for hundreds. So finished messages gather
 // while more are waiting than have finished: the pool has that much to do during the exchange.
 bool inbox::worth_collecting() const {
+  if (is_gathering_ && !(waiting_.empty() && running_.empty())) {
+    return woken_;
+  }
   return woken_ || (!finished_.empty() && finished_.size() >= waiting_.size());
 }
 

@@ -68,8 +68,9 @@ class inbox {
   /// Stops, and fires the token of every message that is running.
   void interrupt();
 
-  /// Waits until there is something worth acting on, or until `deadline`.
-  [[nodiscard]] events collect(clock::time_point deadline);
+  /// Waits until there is something worth acting on, or until `deadline`. Until `gather_until`,
+  /// finished messages are worth that only once all have finished.
+  [[nodiscard]] events collect(clock::time_point deadline, clock::time_point gather_until = {});
 
   [[nodiscard]] std::size_t running() const;
   [[nodiscard]] std::exception_ptr failure() const;
@@ -91,6 +92,7 @@ class inbox {
   // A suspect waits to run alone, so others being on time says nothing of its chances.
   start_guard suspects_guard_;
   std::optional<clock::time_point> start_by_;
+  bool is_gathering_ = false;
   bool has_busy_answer_ = false;
   bool woken_ = false;
   std::optional<clock::time_point> stopped_at_;

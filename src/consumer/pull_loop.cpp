@@ -14,6 +14,7 @@ namespace {
 /// The longest time between rounds. It bounds how late the loop notices what gives no signal: a
 /// push by another process, a retry that falls due, a pool that was resized or shut down.
 constexpr std::chrono::milliseconds poll_interval{50};
+constexpr std::chrono::milliseconds longest_gathering{2};
 
 }  // namespace
 
@@ -64,7 +65,7 @@ void pull_loop::wait_for_events() {
   } else if (state_ == state::consuming) {
     deadline = std::min(deadline, throttle_.next_look());
   }
-  inbox::events events = inbox_.collect(deadline);
+  inbox::events events = inbox_.collect(deadline, gather_until_);
   const clock::time_point now = clock::now();
 
   dispatcher_.finish(std::move(events.finished));
@@ -141,6 +142,9 @@ void pull_loop::settle_and_fetch() {
   std::vector<delivery> batch = bytes_.has_budget()
                                     ? subscription_->exchange_within(settled, reserved, bytes)
                                     : subscription_->exchange(settled, reserved);
+  const clock::time_point ended = clock::now();
+  // Handlers that are much quicker than an exchange would otherwise split each batch in two.
+  gather_until_ = batch.empty() ? ended : ended + std::min<clock::duration>((ended - began) / 4, longest_gathering);
   const std::size_t fetched = batch.size();
   if (fetched > reserved) {
     throw std::logic_error("millrace: a subscription returned more messages than it had room for");

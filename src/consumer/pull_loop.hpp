@@ -87,6 +87,7 @@ class pull_loop {
 
   state state_ = state::consuming;
   bool skip_wait_ = true;  // The next round has something to do without an event.
+  clock::time_point gather_until_;
   clock::time_point next_look_at_pool_;
   std::size_t pool_bytes_ = 0;  // At the last look.
   clock::time_point grace_ends_;

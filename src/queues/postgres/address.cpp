@@ -1,6 +1,8 @@
 #include "queues/postgres/address.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <memory>
 #include <new>
 #include <optional>
@@ -13,7 +15,7 @@ namespace {
 using setting_map = std::map<std::string, std::string>;
 
 constexpr std::string_view advice =
-    "in a user's name, a password or a parameter, write @ as %40, / as %2F, & as %26 and % as %25";
+    "in a name, a password or a parameter, write @ as %40, / as %2F, & as %26 and % as %25";
 
 queue_error malformed(std::string_view problem) {
   return queue_error("the PostgreSQL address is malformed: " + std::string(problem));
@@ -79,11 +81,22 @@ void refuse_split_password(std::string_view text) {
 }
 
 bool may_have_password(std::string_view text) {
-  const std::string_view rest = text.substr(text.find("://") + 3);
+  std::string rest(text.substr(text.find("://") + 3));
+  std::ranges::transform(rest, rest.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   const std::size_t at = rest.rfind('@');
-  return (at != std::string_view::npos && rest.find(':') < at) ||
-         std::ranges::any_of(std::initializer_list<std::string_view>{"password", "secret", "%"},
-                             [&](auto word) { return rest.find(word) != std::string_view::npos; });
+  return (at != std::string::npos && rest.find(':') < at) ||
+         std::ranges::any_of(std::array{"password", "secret", "scram", "%"},
+                             [&](const char* word) { return rest.find(word) != std::string::npos; });
+}
+
+// With & or ; for ?, a parameter becomes part of a name that errors quote.
+void refuse_misplaced_password(const setting_map& settings) {
+  for (const auto& [keyword, value] : settings) {
+    if (!keyword.ends_with("password") && value.find("password=") != std::string::npos) {
+      throw malformed("its " + keyword + " has a password in it; parameters start with ?, and & separates them");
+    }
+  }
 }
 
 }  // namespace
@@ -104,6 +117,7 @@ address parse_address(std::string_view text, const queue_options& options) {
       .queue = parse_uri("postgresql:///?dbname=" + *queue, !may_have_password(text))["dbname"],
       .settings = parse_uri(uri, !may_have_password(text))};
   require_valid_name(parsed.queue);
+  refuse_misplaced_password(parsed.settings);
 
   setting_map& settings = parsed.settings;
   if (!options.password.empty()) {

@@ -32,10 +32,16 @@ auto with_settings(const address& server, Call call) {
   return call(keywords.data(), values.data(), 0);
 }
 
+void give_up_unless(bool is_worth_waiting) {
+  if (!is_worth_waiting) {
+    throw server_error::lost("it did not answer in time");
+  }
+}
+
 }  // namespace
 
-connection::connection(const address& server)
-    : link_(with_settings(server, PQconnectdbParams), PQfinish) {
+connection::connection(const address& server, wait_check check)
+    : link_(with_settings(server, PQconnectdbParams), PQfinish), should_wait_(std::move(check)) {
   if (PQstatus(link_.get()) != CONNECTION_OK || PQsetnonblocking(link_.get(), 1) != 0) {
     throw server_error("can't connect to PostgreSQL: " + last_error(link_.get()),
                        sqlstate::connection_failure);
@@ -136,11 +142,10 @@ void connection::await_socket(short events) {
   const clock::time_point deadline = clock::now() + longest_silence;
   for (pollfd watched{PQsocket(link_.get()), events, 0};
        ::poll(&watched, 1, check_period_ms) <= 0;) {
-    if (!should_wait_() || clock::now() >= deadline) {
-      throw server_error::lost("it did not answer in time");
-    }
+    give_up_unless(clock::now() < deadline && should_wait_());
   }
   require(PQconsumeInput(link_.get()));
+  give_up_unless(PQisBusy(link_.get()) == 0 || should_wait_());  // An answer may trickle in.
 }
 
 bool connection::take_notifications() {

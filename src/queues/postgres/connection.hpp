@@ -20,7 +20,7 @@ class connection {
   /// Asked several times a second during a wait, which it ends by returning false.
   using wait_check = std::function<bool()>;
 
-  explicit connection(const address& server);
+  explicit connection(const address& server, wait_check check = [] { return true; });
   connection(const connection&) = delete;
   connection& operator=(const connection&) = delete;
 
@@ -61,7 +61,7 @@ class connection {
   [[nodiscard]] answer await_answer();
 
   std::unique_ptr<PGconn, void (*)(PGconn*)> link_;
-  wait_check should_wait_ = [] { return true; };
+  wait_check should_wait_;
   std::set<const char*> prepared_;
   bool is_pooled_ = false;
   bool was_terminated_ = false;

@@ -1,7 +1,7 @@
 #include "queues/postgres/exchange.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <tuple>
 
 #include "queues/poison.hpp"
 #include "queues/shared_rate.hpp"
@@ -26,50 +26,39 @@ std::string_view name_of(const settlement& how) {
   return how.outcome == verdict::retry ? "retry" : "dead_letter";
 }
 
-/// Of millrace.delivery.
-namespace member {
-enum : std::size_t {
-  id,
-  priority,
-  attempt,
-  deferrals,
-  suspicion,
-  key,
-  body_size,
-  body,
-  headers_size,
-  headers
-};
-}
-
-void read_delivery(const std::vector<field>& row, std::size_t body_limit, delivery& loan) {
+std::vector<delivery> read_batch(const field& batch, std::size_t body_limit) {
+  enum : std::size_t { id, rank, attempt, deferrals, suspicion, key, body_size, body, headers_size, headers };
   constexpr std::int64_t poison = 2;
-  const std::int64_t suspicion = row.at(member::suspicion).integer();
-  loan.receipt = row.at(member::id).count();
-  loan.content.id = std::to_string(loan.receipt);
-  loan.content.body = row.at(member::body).bytes();
-  loan.content.attempt = static_cast<unsigned>(row.at(member::attempt).integer());
-  loan.content.key = row.at(member::key).bytes();
-  loan.content.priority = static_cast<int>(row.at(member::priority).integer());
-  loan.deferrals = static_cast<unsigned>(row.at(member::deferrals).integer());
-  loan.suspect = suspicion != 0;
-  loan.defect = defect_of(suspicion == poison, row.at(member::body_size).count(), body_limit);
-  read_headers(row.at(member::headers).bytes(), row.at(member::headers_size).count(), loan);
-}
+  if (batch.is_null()) {
+    return {};
+  }
+  std::vector<std::vector<field>> columns;
+  for (const field& each : batch.members()) {
+    columns.push_back(each.elements());
+  }
+  std::vector<std::tuple<std::int64_t, std::int64_t, std::size_t>> order(columns.at(id).size());
+  for (std::size_t row = 0; row < order.size(); ++row) {
+    order[row] = {columns.at(rank).at(row).integer(), columns[id][row].integer(), row};
+  }
+  std::ranges::sort(order);
 
-std::vector<delivery> read_deliveries(const field& array, std::size_t body_limit) {
-  std::vector<std::vector<field>> rows;
-  for (const field& each : array.elements()) {
-    rows.push_back(each.members());
+  std::vector<delivery> loans(order.size());
+  for (auto next = order.begin(); delivery& loan : loans) {
+    const auto cell = [&, row = std::get<2>(*next++)](std::size_t column) {
+      return columns.at(column).at(row);
+    };
+    loan.receipt = cell(id).count();
+    loan.content.id = std::to_string(loan.receipt);
+    loan.content.body = cell(body).bytes();
+    loan.content.attempt = static_cast<unsigned>(cell(attempt).integer());
+    loan.content.key = cell(key).bytes();
+    loan.content.priority = static_cast<int>(-cell(rank).integer());
+    loan.deferrals = static_cast<unsigned>(cell(deferrals).integer());
+    loan.suspect = cell(suspicion).flag();
+    loan.defect = defect_of(cell(suspicion).integer() == poison, cell(body_size).count(), body_limit);
+    read_headers(cell(headers).bytes(), cell(headers_size).count(), loan);
   }
-  std::ranges::sort(rows, {}, [](const std::vector<field>& row) {
-    return std::pair(-row.at(member::priority).integer(), row.at(member::id).integer());
-  });
-  std::vector<delivery> batch(rows.size());
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    read_delivery(rows[i], body_limit, batch[i]);
-  }
-  return batch;
+  return loans;
 }
 
 }  // namespace
@@ -79,20 +68,20 @@ exchange_result exchanger::exchange(const exchange_request& request) {
   forget_progress_now_and_then(sent);
   const answer reply = call(request);
   const clock::time_point received = clock::now();
-  slowest_ = std::max(slowest_, received - sent);
 
-  enum : std::size_t { progress, revision, limited, has_more, booking, deliveries };
-  const std::vector<field> parts = reply[0].members();
-  if (!parts.at(progress).is_null()) {
-    progress_ = parts.at(progress).text();
+  enum : int { revision = 3, limited, has_more, began, finished, booking, batch };
+  for (int column = 0; parameters::entry& each : progress_) {
+    const field value = reply[column++];
+    each.bytes = value.is_null() ? std::nullopt : std::optional(value.text());
   }
-  is_limited_ = parts.at(limited).flag();
-  exchange_result result{.batch = read_deliveries(parts.at(deliveries), request.body_limit),
-                         .revision = parts.at(revision).integer(),
+  slowest_ = std::max<clock::duration>(slowest_, 1us * (reply[finished].integer() - reply[began].integer()));
+  is_limited_ = reply[limited].flag();
+  exchange_result result{.batch = read_batch(reply[batch], request.body_limit),
+                         .revision = reply[revision].integer(),
                          .limited = is_limited_,
-                         .has_more = parts.at(has_more).flag()};
-  if (!parts.at(booking).is_null() && !result.batch.empty()) {
-    give_start_times(result.batch, parts.at(booking), sent, received);
+                         .has_more = reply[has_more].flag()};
+  if (!reply[booking].is_null() && !result.batch.empty()) {
+    give_start_times(result.batch, reply[booking], sent, received);
   }
   return result;
 }
@@ -101,7 +90,7 @@ exchange_result exchanger::exchange(const exchange_request& request) {
 // such a scan slow, it gets a fiftieth of the time.
 void exchanger::forget_progress_now_and_then(clock::time_point now) {
   if (now - progress_began_ >= std::clamp<clock::duration>(50 * slowest_, 1s, 5min)) {
-    progress_.reset();
+    progress_ = {};
     progress_began_ = now;
     slowest_ = {};
   }
@@ -123,7 +112,7 @@ answer exchanger::call(const exchange_request& request) {
       std::min<nanoseconds>(std::ranges::min(leads_), shared_rate::longest_lead);
   return link_.run_prepared(
       "CALL millrace.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15,"
-      " $16, NULL)",
+      " $16, $17, $18, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
       {queue_, worker_, session_, request.number, is_exclusive, parameters::array(acknowledged),
        parameters::array(others, &outcome::id),
        parameters::array(others, [](const outcome* each) { return name_of(each->how); }),
@@ -131,7 +120,7 @@ answer exchanger::call(const exchange_request& request) {
        parameters::array(others, [](const outcome* each) { return blob{each->how.reason}; }),
        as_bigint(std::min(request.room, most_messages)),
        as_bigint(std::min(request.bytes, most_bytes)), as_bigint(request.body_limit), lead.count(),
-       nanoseconds(shared_rate::horizon).count(), parameters::entry{.bytes = progress_}});
+       nanoseconds(shared_rate::horizon).count(), progress_[0], progress_[1], progress_[2]});
 }
 
 void exchanger::give_start_times(std::span<delivery> batch, const field& booking,

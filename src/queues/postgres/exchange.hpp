@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -56,7 +55,7 @@ class exchanger {
   const std::int64_t worker_;
   const std::int64_t session_;
 
-  std::optional<std::string> progress_;  // A millrace.progress, as the server gave it.
+  std::array<parameters::entry, 3> progress_;  // Where the last left off, as the server put it.
   clock::time_point progress_began_;
   clock::duration slowest_{};  // Of the exchanges since then.
   bool is_limited_ = false;

@@ -123,23 +123,24 @@ void keeper::run(const std::stop_token& stop) noexcept {
 }
 
 void keeper::join(const std::stop_token& stop) {
-  worker_session fresh(server_);
+  worker_session fresh(server_, [stop, end = options_.lease.after(clock::now())] {
+    return !stop.stop_requested() && clock::now() < end;
+  });
   const clock::time_point asked = clock::now();
-  const clock::time_point until = options_.lease.after(asked);
-  fresh.control->wait_only_while([=] { return !stop.stop_requested() && clock::now() < until; });
   const bool was_member = fresh.control
                               ->run("SELECT millrace.join_queue($1, $2, $3, $4, $5, $6)",
                                     {server_.queue, worker_, fresh.id, host_name(),
                                      std::int64_t{::getpid()}, options_.lease})[0]
                               .flag();
   control_ = std::move(fresh.control);
+  joined_ = asked;
   next_renewal_ = asked + options_.lease.length() / renewals_per_lease;
 
   const std::scoped_lock lock(mutex_);
   if (!was_member) {
     lease_.forfeit();
   }
-  lease_.renew(until, clock::now());
+  lease_.renew(options_.lease.after(asked), clock::now());
   session_ = fresh.id;
   offered_ = {fresh.id, std::move(fresh.work)};
   work_link_fault_.clear();
@@ -189,6 +190,11 @@ void keeper::rejoin(const std::stop_token& stop, const std::string& cause) {
     }
   };
   report(cause);
+  // A fault such as a full disk lets it join, and then ends each session at once.
+  brief_sessions_ = clock::now() < joined_ + 1s ? brief_sessions_ + 1 : 0;
+  if (brief_sessions_ > 2) {
+    pause(stop, backoff{.first = 100ms, .longest = 5s}.after(brief_sessions_ - 2));
+  }
   for (unsigned failures = 1; !stop.stop_requested(); ++failures) {
     try {
       join(stop);
@@ -202,9 +208,9 @@ void keeper::rejoin(const std::stop_token& stop, const std::string& cause) {
     }
     const clock::time_point asked = clock::now();
     const bool is_urgent = current_lease().holds(asked);
-    // Silence alone could be a proxy's, while other workers go on.
-    if (const PGPing state = is_urgent ? ping(server_) : PQPING_NO_ATTEMPT;
-        state == PQPING_REJECT || (state == PQPING_NO_RESPONSE && was_terminated)) {
+    // Unless the server itself said goodbye, a proxy may be down or a shutdown may be waiting for
+    // clients, while other workers go on.
+    if (is_urgent && was_terminated && ping(server_) != PQPING_OK) {
       const std::scoped_lock lock(mutex_);
       lease_.excuse(asked, clock::now());
     }
@@ -222,10 +228,13 @@ void keeper::renew() {
 
 std::int64_t keeper::look_around() {
   const answer seen = control_->run_prepared(
-      "SELECT version, recovered, members, last_revision, limited, cancelled_ids"
+      "SELECT version, recovered, members, last_revision, limited, cancelled_ids, is_doubted"
       " FROM millrace.look_around($1, $2)",
       {server_.queue, worker_});
   require_known_version(seen[0].integer());
+  if (seen[6].flag()) {  // The server's clock was set forward, or this machine was asleep.
+    renew();
+  }
   news latest{
       .revision = seen[3].integer(), .limited = seen[4].flag(), .cancelled = seen[5].integers()};
   std::ranges::sort(latest.cancelled);

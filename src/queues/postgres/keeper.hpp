@@ -84,7 +84,9 @@ class keeper {
 
   // Only the thread uses these, once it has started.
   std::unique_ptr<connection> control_;
+  clock::time_point joined_;
   clock::time_point next_renewal_;
+  unsigned brief_sessions_ = 0;  // In a row.
 
   mutable std::mutex mutex_;
   // Guarded by mutex_.

@@ -6,10 +6,10 @@
 
 namespace millrace::detail::postgres {
 
-/// How long a worker can be sure that its messages go to nobody else. It measures only lengths of
-/// time, from before each request, so the worker's wall clock does not matter.
+/// How long a worker's messages go to nobody else, unless its session has ended and it has not been
+/// told. It measures only lengths of time, from before each request, so no wall clock matters.
 ///
-/// A term is a stretch in which it was sure throughout. A loan is safe only in the term that it was
+/// A term is a stretch in which it held throughout. A loan is safe only in the term that it was
 /// taken in.
 class lease {
  public:

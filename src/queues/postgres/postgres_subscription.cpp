@@ -77,6 +77,10 @@ void postgres_subscription::adopt(keeper::work_link fresh) {
 std::vector<delivery> postgres_subscription::exchange_within(std::span<const settlement> settled,
                                                              std::size_t room, std::size_t bytes) {
   ledger_.settle(settled);
+  if (unreported_ > 0) {
+    options_.log("this worker has been out of touch with PostgreSQL for too long, and gives up " +
+                 std::to_string(std::exchange(unreported_, 0)) + " of its messages");
+  }
   keeper_.rethrow_failure();
   // Read first, so that a lapse at any later moment revokes what this exchange brings.
   const std::uint64_t term = keeper_.current_lease().term();
@@ -162,10 +166,7 @@ operator_notice postgres_subscription::take_notice() {
   operator_notice notice = watch_.take_notice();
   notice.revoked = ledger_.take_revoked();
   notice.start_by = now.end();
-  if (!notice.revoked.empty()) {
-    options_.log("this worker has been out of touch with PostgreSQL for too long, and gives up " +
-                 std::to_string(notice.revoked.size()) + " of its messages");
-  }
+  unreported_ += notice.revoked.size();
   return notice;
 }
 

@@ -57,6 +57,7 @@ class postgres_subscription final : public subscription {
   loan_ledger ledger_;
   operator_watch watch_;
   std::int64_t revision_ = 0;
+  std::size_t unreported_ = 0;  // Revoked loans. A slow log must not delay their notice.
   supply_probe supply_;
   std::int64_t last_sent_ = 0;  // The numbers of exchanges.
   std::int64_t last_answered_ = 0;

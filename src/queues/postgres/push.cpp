@@ -11,6 +11,7 @@
 #include "queues/controls.hpp"
 #include "queues/postgres/errors.hpp"
 #include "queues/postgres/schema.hpp"
+#include "queues/push_in_doubt.hpp"
 #include "queues/size_limit.hpp"
 #include "queues/stored_headers.hpp"
 
@@ -60,7 +61,7 @@ std::size_t try_push(connection& link, const parameters& values) try {
   return link.run(push_and_commit, values)[0].count();
 } catch (const server_error& error) {
   if (error.code() == sqlstate::connection_failure) {
-    throw queue_error(error.what() + std::string("; the push may or may not have been stored"));
+    throw push_in_doubt(error.what() + std::string("; the push may or may not have been stored"));
   }
   throw;
 }

@@ -22,21 +22,22 @@ bool have_own_backends(connection& first, connection& second) {
 
 }  // namespace
 
-worker_session::worker_session(const address& server)
+worker_session::worker_session(const address& server, const connection::wait_check& check)
     : id(random_id()),
-      control(std::make_unique<connection>(server)),
-      work(std::make_unique<connection>(server)) {
-  if (!control->is_pooled()) {
-    return;
-  }
-  if (!have_own_backends(*control, *work)) {
+      control(std::make_unique<connection>(server, check)),
+      work(std::make_unique<connection>(server, check)) {
+  if (control->is_pooled() && !have_own_backends(*control, *work)) {
     throw queue_error(
         "a worker can't go through a pooler in transaction mode, such as PgBouncer's: it shows "
         "that it is alive by a session of its own. Connect it to the server itself, or through a "
         "pool in session mode; pushes may stay as they are");
   }
-  control->configure_session();
-  work->configure_session();
+  for (connection* const each : {control.get(), work.get()}) {
+    if (each->is_pooled()) {
+      each->configure_session();
+    }
+    each->run("SELECT set_config(name, value, false) FROM millrace.planner_settings()");
+  }
 }
 
 std::int64_t random_id() {

@@ -11,7 +11,7 @@ namespace millrace::detail::postgres {
 /// would hold up the renewal of the lease.
 struct worker_session {
   /// Throws server_error, or queue_error if a pooler shares them with other clients.
-  explicit worker_session(const address& server);
+  worker_session(const address& server, const connection::wait_check& check);
 
   std::int64_t id;
   std::unique_ptr<connection> control;  ///< It holds the lock that shows the worker to be alive.

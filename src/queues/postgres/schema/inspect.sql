@@ -34,7 +34,7 @@ DECLARE
     WHEN 'delayed' THEN '{delayed, scheduled}' WHEN 'dead' THEN '{dead}'
     ELSE enum_range(NULL::millrace.state) END;
 BEGIN
-  IF wanted = 'ready' AND EXISTS (SELECT FROM millrace.fallen_due(queue_name, '-infinity', moment))
+  IF wanted = 'ready' AND EXISTS (SELECT FROM millrace.fallen_due(queue_name, NULL, moment))
   THEN
     states := states || '{delayed, scheduled}';
   END IF;
@@ -98,7 +98,7 @@ BEGIN
        count(*) FILTER (WHERE state IN ('delayed', 'scheduled')) AS waiting,
        count(*) FILTER (WHERE state = 'dead') AS letters
      FROM millrace.messages WHERE queue = queue_name) AS stored,
-    (SELECT count(*) AS messages FROM millrace.fallen_due(queue_name, '-infinity', moment))
+    (SELECT count(*) AS messages FROM millrace.fallen_due(queue_name, NULL, moment))
       AS overdue,
     (SELECT count(*) FILTER (WHERE worker = ANY (live)) AS held,
        count(*) FILTER (WHERE worker <> ALL (live) AND NOT cancelled) AS orphaned
@@ -115,7 +115,7 @@ BEGIN
     SELECT extract(epoch FROM moment - min(available)) * 1000000000 FROM (
       (SELECT available FROM millrace.in_state(queue_name, 'ready') LIMIT 1)
       UNION ALL (SELECT available FROM millrace.in_state(queue_name, 'blocked') LIMIT 1)
-      UNION ALL (SELECT available FROM millrace.fallen_due(queue_name, '-infinity', moment) LIMIT 1)
+      UNION ALL (SELECT available FROM millrace.fallen_due(queue_name, NULL, moment) LIMIT 1)
       UNION ALL SELECT available FROM millrace.in_state(queue_name, 'in_flight')
         WHERE worker <> ALL (live) AND NOT cancelled) AS oldest);
 END $$;

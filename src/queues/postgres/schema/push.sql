@@ -10,6 +10,9 @@ BEGIN
     RETURN false;
   END IF;
   INSERT INTO millrace.queues (name) VALUES (queue_name) ON CONFLICT DO NOTHING;
+  IF FOUND AND NOT EXISTS (SELECT FROM millrace.usage WHERE queue = queue_name) THEN
+    INSERT INTO millrace.usage (queue) VALUES (queue_name);
+  END IF;
   RETURN true;
 END $$;
 

@@ -1,4 +1,4 @@
--- What an operator changes. Each is one statement, so no lock waits on a client.
+-- What an operator does to messages. Each is one statement, so no lock waits on a client.
 
 -- Applies `action` to all of these messages, or to none. In that case it returns the first that is
 -- in no `allowed` state, or whose unique value `holder` has.
@@ -74,37 +74,4 @@ BEGIN
     END IF;
     EXIT WHEN clock_timestamp() > deadline;
   END LOOP;
-END $$;
-
-CREATE FUNCTION millrace.set_paused(queue_name text, wanted boolean)
-RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  PERFORM millrace.open_queue(queue_name, true);
-  PERFORM millrace.lock_queue(queue_name);
-  UPDATE millrace.queues SET paused = wanted, revision = revision + wanted::int
-  WHERE name = queue_name AND paused <> wanted;
-END $$;
-
--- A limit of NULL stays as it is, and one of 0 is lifted.
-CREATE FUNCTION millrace.set_limits(
-  queue_name text, most bigint, starts bigint, per bigint, burst bigint, new_spacing bigint,
-  new_tolerance bigint)
-RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  moment bigint;
-BEGIN
-  PERFORM millrace.open_queue(queue_name, true);
-  PERFORM millrace.lock_queue(queue_name);
-  moment := millrace.nanoseconds();
-  UPDATE millrace.queues SET concurrency = nullif(most, 0), revision = revision + 1
-  WHERE name = queue_name AND most <> coalesce(concurrency, 0);
-  -- The starts that were owed are still owed, up to the new burst.
-  UPDATE millrace.queues SET revision = revision + 1,
-    spacing = nullif(new_spacing, 0), tolerance = new_tolerance,
-    earned_at = moment + least(new_tolerance + new_spacing,
-      coalesce(ceil(greatest(earned_at - moment, 0)::numeric * new_spacing / spacing), 0))
-  WHERE name = queue_name AND starts IS NOT NULL
-    AND (new_spacing, new_tolerance) <> (coalesce(spacing, 0), coalesce(tolerance, 0));
-  UPDATE millrace.queues SET rate_starts = nullif(starts, 0), rate_per = per, rate_burst = burst
-  WHERE name = queue_name AND starts IS NOT NULL;
 END $$;

@@ -30,8 +30,17 @@ CREATE TABLE millrace.queues (
   rate_per bigint,
   rate_burst bigint,
   spacing bigint,
-  tolerance bigint,
-  earned_at bigint NOT NULL DEFAULT 0  -- When the starts booked so far will have been earned.
+  tolerance bigint
+);
+
+-- A row for each queue, with what it has used of its limits. Each exchange that changes it raises
+-- `serial`, so that the index has the present version last, however many old ones are left.
+CREATE TABLE millrace.usage (
+  queue text COLLATE "C",
+  serial bigint DEFAULT 0,
+  in_flight bigint,  -- NULL if it has to be counted.
+  earned_at bigint NOT NULL DEFAULT 0,  -- When the starts booked so far will have been earned.
+  PRIMARY KEY (queue, serial)
 );
 
 CREATE TABLE millrace.workers (
@@ -70,11 +79,12 @@ CREATE TABLE millrace.messages (
   body bytea NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
 
--- No two of these give the same order, so a query's ORDER BY chooses its index.
+-- No two of these give the same order, so a query's ORDER BY chooses its index. Each is partial, so
+-- that none can stand in for the primary key.
 CREATE INDEX messages_by_rank ON millrace.messages (queue, rank, id) WHERE state = 'ready';
 CREATE INDEX messages_by_xid ON millrace.messages (queue, ready_xid, rank, id)
   WHERE state = 'ready';
-CREATE INDEX messages_by_state ON millrace.messages (queue, state DESC, id);
+CREATE INDEX messages_by_state ON millrace.messages (queue, state DESC, id) WHERE queue IS NOT NULL;
 CREATE INDEX messages_by_key ON millrace.messages (queue, key, state, id) WHERE key IS NOT NULL;
 CREATE INDEX messages_by_due ON millrace.messages (queue, due) WHERE due IS NOT NULL;
 CREATE INDEX messages_cancelled ON millrace.messages (worker) WHERE cancelled;
@@ -100,38 +110,44 @@ RETURNS SETOF millrace.messages LANGUAGE sql STABLE AS $$
   ORDER BY state DESC, id
 $$;
 
--- The messages whose delay has ended since `after`, earliest first.
+-- The messages whose delay ends by `moment`, and after `after` if that is given, earliest first.
 CREATE FUNCTION millrace.fallen_due(queue_name text, after timestamptz, moment timestamptz)
 RETURNS SETOF millrace.messages LANGUAGE sql STABLE AS $$
-  SELECT * FROM millrace.messages WHERE queue = queue_name AND due > after AND due <= moment
+  SELECT * FROM millrace.messages
+  WHERE queue = queue_name AND due > coalesce(after, '-infinity') AND due <= moment
   ORDER BY due
 $$;
 
--- The ranges of the transactions that `seen` could not see.
+-- The ranges of the transactions that can be seen now and could not in `seen`; all, if it is NULL.
 CREATE FUNCTION millrace.unseen(seen pg_snapshot)
 RETURNS TABLE (first xid8, last xid8) LANGUAGE sql STABLE AS $$
-  SELECT running, running FROM pg_snapshot_xip(seen) AS running
-  UNION ALL SELECT pg_snapshot_xmax(seen), '9223372036854775807'
+  SELECT ended, ended FROM pg_snapshot_xip(seen) AS ended
+    WHERE pg_visible_in_snapshot(ended, pg_current_snapshot())
+  UNION ALL SELECT coalesce(pg_snapshot_xmax(seen), '0'),
+    CASE WHEN seen IS NULL THEN '9223372036854775807'  -- A restored row's may be in the future.
+         ELSE (pg_snapshot_xmax(pg_current_snapshot())::text::bigint - 1)::text::xid8 END
+  UNION ALL SELECT pg_current_xact_id_if_assigned(), pg_current_xact_id_if_assigned()
+    WHERE pg_current_xact_id_if_assigned() >= pg_snapshot_xmax(pg_current_snapshot())
 $$;
 
 CREATE FUNCTION millrace.nanoseconds() RETURNS bigint LANGUAGE sql AS $$
   SELECT (extract(epoch FROM clock_timestamp()) * 1000000000)::bigint
 $$;
 
--- Whatever changes a stored message holds its queue's lock until it commits, and a push never
+-- Whatever changes a message's state holds this advisory lock until it commits, and a push never
 -- does. It is shared only among exchanges that just claim and acknowledge, with no key or limit.
-CREATE FUNCTION millrace.lock_queue(queue_name text, exclusive boolean = true)
-RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION millrace.queue_lock(queue_name text) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
+  SELECT hashtextextended('millrace queue ' || queue_name, 0)
+$$;
+
+CREATE FUNCTION millrace.lock_queue(queue_name text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   -- Each later statement must see what the lock's last holder did.
   IF current_setting('transaction_isolation') <> 'read committed' THEN
     RAISE 'millrace needs default_transaction_isolation to be read committed for this role'
       USING ERRCODE = 'feature_not_supported';
-  ELSIF exclusive THEN
-    PERFORM pg_advisory_xact_lock(hashtextextended('millrace queue ' || queue_name, 0));
-  ELSE
-    PERFORM pg_advisory_xact_lock_shared(hashtextextended('millrace queue ' || queue_name, 0));
   END IF;
+  PERFORM pg_advisory_xact_lock(millrace.queue_lock(queue_name));
 END $$;
 
 -- Workers that want a notification of the next push share this lock. It names their channel too.

@@ -95,11 +95,11 @@ END $$;
 
 CREATE TYPE millrace.outcome AS ENUM ('retry', 'defer', 'give_back', 'dead_letter', 'worker_died');
 
--- Ends a loan that was not acknowledged, if `holder` still has it.
+-- Ends a loan that was not acknowledged. False if `holder` no longer has it.
 CREATE FUNCTION millrace.end_loan(
   queue_name text, holder bigint, message_id bigint, outcome millrace.outcome, delay interval,
   reason bytea)
-RETURNS void LANGUAGE plpgsql AS $$
+RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
   loan record;
   next millrace.state := CASE WHEN outcome IN ('retry', 'defer') THEN 'delayed'
@@ -108,10 +108,10 @@ BEGIN
   SELECT key, cancelled, isolated OR suspicion = 2 AS is_poison INTO loan
   FROM millrace.messages WHERE id = message_id AND worker = holder;
   IF NOT FOUND THEN
-    RETURN;
+    RETURN false;
   ELSIF loan.cancelled THEN
     PERFORM millrace.remove(queue_name, ARRAY[message_id]);
-    RETURN;
+    RETURN true;
   END IF;
 
   UPDATE millrace.messages SET
@@ -129,4 +129,5 @@ BEGIN
   IF next = 'dead' AND loan.key IS NOT NULL THEN
     PERFORM millrace.pass_turns(queue_name, ARRAY[loan.key]);
   END IF;
+  RETURN true;
 END $$;

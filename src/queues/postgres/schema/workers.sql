@@ -13,10 +13,14 @@ $$;
 CREATE FUNCTION millrace.recover(queue_name text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
   members bigint[] := ARRAY(SELECT id FROM millrace.workers WHERE queue = queue_name);
+  recovered bigint;
 BEGIN
-  RETURN (
-    SELECT count(millrace.end_loan(queue_name, worker, id, 'worker_died', NULL, 'its worker died'))
-    FROM millrace.in_state(queue_name, 'in_flight') WHERE worker <> ALL (members));
+  SELECT count(millrace.end_loan(queue_name, worker, id, 'worker_died', NULL, 'its worker died'))
+  INTO recovered FROM millrace.in_state(queue_name, 'in_flight') WHERE worker <> ALL (members);
+  IF recovered > 0 THEN
+    UPDATE millrace.usage SET in_flight = NULL WHERE queue = queue_name;
+  END IF;
+  RETURN recovered;
 END $$;
 
 -- Makes this session a worker's own, and shuts out the exchanges of its earlier ones. Returns
@@ -91,14 +95,15 @@ END $$;
 CREATE FUNCTION millrace.look_around(
   queue_name text, worker_id bigint,
   OUT version integer, OUT recovered bigint, OUT members bigint, OUT last_revision bigint,
-  OUT limited boolean, OUT cancelled_ids bigint[])
+  OUT limited boolean, OUT cancelled_ids bigint[], OUT is_doubted boolean)
 LANGUAGE plpgsql AS $$
 BEGIN
   version := millrace.schema_version();
   recovered := millrace.evict_absent(queue_name, worker_id);
   SELECT (SELECT count(*) FROM millrace.workers WHERE queue = queue_name), revision,
     concurrency IS NOT NULL OR spacing IS NOT NULL,
-    ARRAY(SELECT id FROM millrace.messages WHERE cancelled AND worker = worker_id)
-  INTO members, last_revision, limited, cancelled_ids
+    ARRAY(SELECT id FROM millrace.messages WHERE cancelled AND worker = worker_id),
+    NOT EXISTS (SELECT FROM millrace.workers WHERE id = worker_id AND missed IS NULL)
+  INTO members, last_revision, limited, cancelled_ids, is_doubted
   FROM millrace.queues WHERE name = queue_name;
 END $$;
