@@ -7,12 +7,12 @@
 #include <fmt/core.h>
 
 #include "commands.hpp"
-#include "queues/push_in_doubt.hpp"
 #include "input/input_file.hpp"
 #include "input/message_reader.hpp"
 #include "io/log.hpp"
 #include "io/signals.hpp"
 #include "message_size.hpp"
+#include "queues/push_in_doubt.hpp"
 #include "text.hpp"
 
 namespace millrace::cli {
@@ -93,8 +93,7 @@ class batcher {
     if (in_doubt_ > 0 && access_.is_broker()) {
       text += fmt::format("; the broker may also have some of the next {}", in_doubt_);
     } else if (in_doubt_ > 0) {
-      text += fmt::format("; the server may also have all of the next {}",
-                          in_doubt_);
+      text += fmt::format("; the server may also have all of the next {}", in_doubt_);
     }
     if (options_.has_records() && pushed_through_line_ > 0) {
       text += fmt::format("; resume with --from-line {}", pushed_through_line_ + 1);

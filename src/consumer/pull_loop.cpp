@@ -144,7 +144,9 @@ void pull_loop::settle_and_fetch() {
                                     : subscription_->exchange(settled, reserved);
   const clock::time_point ended = clock::now();
   // Handlers that are much quicker than an exchange would otherwise split each batch in two.
-  gather_until_ = batch.empty() ? ended : ended + std::min<clock::duration>((ended - began) / 4, longest_gathering);
+  gather_until_ = batch.empty()
+                      ? ended
+                      : ended + std::min<clock::duration>((ended - began) / 4, longest_gathering);
   const std::size_t fetched = batch.size();
   if (fetched > reserved) {
     throw std::logic_error("millrace: a subscription returned more messages than it had room for");

@@ -153,5 +153,21 @@ TEST_F(an_inbox, lets_finished_messages_gather_while_more_are_waiting) {
   EXPECT_TRUE(wakes_within(timeout));
 }
 
+TEST_F(an_inbox, gathers_until_all_have_finished_or_the_time_for_that_is_over) {
+  using std::chrono::steady_clock;
+  messages.add(with_receipts({1, 2, 3}));
+  messages.finish(start(1));
+  messages.finish(start(2));
+  const auto last = start(3);
+  const auto soon = steady_clock::now() + 20ms;
+  EXPECT_THAT(receipts_of(messages.collect(soon + 30s, soon).finished), ElementsAre(1, 2));
+  EXPECT_GE(steady_clock::now(), soon);
+
+  messages.finish(last);
+  const auto late = steady_clock::now() + 30s;
+  EXPECT_THAT(receipts_of(messages.collect(late, late).finished), ElementsAre(3));
+  EXPECT_LT(steady_clock::now(), late);
+}
+
 }  // namespace
 }  // namespace millrace::test

@@ -44,7 +44,8 @@ class a_role : public testing::Test {
     const std::vector<std::string> grants = grants_of(whom);
     ASSERT_FALSE(grants.empty());
     for (std::size_t left_out = 0; left_out <= grants.size(); ++left_out) {
-      owner.run("TRUNCATE millrace.messages, millrace.queues, millrace.usage; DROP OWNED BY " + role);
+      owner.run("TRUNCATE millrace.messages, millrace.queues, millrace.usage; DROP OWNED BY " +
+                role);
       for (std::size_t i = 0; i < grants.size(); ++i) {
         owner.run(i == left_out ? "SELECT" : grants[i]);
       }

@@ -52,7 +52,9 @@ TEST(a_postgres_address, that_is_wrong_is_refused_without_any_part_of_its_passwo
         "me:hunter/ter?x=ter2@host/db?queue=q", "me:hunter%zz@host/db?queue=q",
         "me:hunter2@[::1/db?queue=q", "me:hunter2@[::1]x/db?queue=q", "me:hunter2@host/db",
         "host/db?queue=q&password=hun&ter2", "host/db?queue=q&password=hun&ter2=x",
-        "host/db?queue=q&pass%77ord=hunter%2", "[]/db?queue=q&password=hunter2", "[]/db?queue=q&PASSWORD=hunter2", "[]/db?queue=q&scram_client_key=hunter2", "host/db&password=hunter2?queue=q"}) {
+        "host/db?queue=q&pass%77ord=hunter%2", "[]/db?queue=q&password=hunter2",
+        "[]/db?queue=q&PASSWORD=hunter2", "[]/db?queue=q&scram_client_key=hunter2",
+        "host/db&password=hunter2?queue=q"}) {
     EXPECT_THAT([&] { return parse_address("postgres://" + address, {}); },
                 testing::ThrowsMessage<queue_error>(testing::Not(
                     testing::AnyOf(testing::HasSubstr("hunter"), testing::HasSubstr("ter2")))))

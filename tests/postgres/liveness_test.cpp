@@ -61,6 +61,18 @@ TEST_F(postgres_timing, a_worker_whose_session_is_ended_comes_back_with_its_hand
   EXPECT_THAT((std::vector{stats.done, stats.given_back}), ElementsAre(1, 0));
 }
 
+TEST_F(postgres_timing, a_worker_renews_at_once_when_the_servers_clock_has_jumped_past_its_lease) {
+  const auto lasting = open_queue(address(), {.lease = 24h});
+  lasting->push("job");
+  borrower worker(*lasting);
+  ASSERT_TRUE(worker.gets({"job"}));
+  borrower other(*jobs);
+  user.run("UPDATE millrace.workers SET expires = now() WHERE queue = $1", {name});
+  EXPECT_TRUE(eventually([&] { return jobs->admin().status().workers.size() == 2; }));
+  EXPECT_EQ(jobs->counts().in_flight, 1U);
+  EXPECT_TRUE(other.gets_nothing());
+}
+
 /// A worker behind a proxy, and another beside the server.
 class a_worker_that_is_cut_off : public postgres_queue_test {
  protected:

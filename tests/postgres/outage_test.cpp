@@ -94,6 +94,23 @@ TEST_F(a_server, that_stays_down_lets_a_worker_stop_and_loses_nothing) {
       "1");
 }
 
+TEST(a_fault_that_ends_every_exchange, is_outlasted_with_growing_pauses) {
+  const fresh_database database;
+  captured_log log;
+  const auto jobs = open_queue(database.address() + "?queue=q", log.options());
+  jobs->push("job");
+  sql_session owner(database.address());
+  owner.run(R"(
+      CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+      CREATE TRIGGER failing BEFORE UPDATE ON millrace.messages FOR EACH ROW EXECUTE FUNCTION fail())");
+  const auto began = std::chrono::steady_clock::now();
+  running_consumer a(*jobs, places(1), [](const message&) {}, {.until_empty = true});
+  EXPECT_TRUE(log.says("disk_full", 7));
+  EXPECT_GE(std::chrono::steady_clock::now() - began, 1s);
+  owner.run("DROP TRIGGER failing ON millrace.messages");
+  EXPECT_EQ(a.finish().done, 1);
+}
+
 TEST(a_server_that_does_not_flush_commits, loses_no_push_or_acknowledgement_in_a_crash) {
   postgres_server server({"synchronous_commit = off", "wal_writer_delay = 10s"});
   const auto jobs = open_queue(postgres_address(server.port()) + "?queue=q");

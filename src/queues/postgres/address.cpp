@@ -86,15 +86,17 @@ bool may_have_password(std::string_view text) {
                          [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   const std::size_t at = rest.rfind('@');
   return (at != std::string::npos && rest.find(':') < at) ||
-         std::ranges::any_of(std::array{"password", "secret", "scram", "%"},
-                             [&](const char* word) { return rest.find(word) != std::string::npos; });
+         std::ranges::any_of(std::array{"password", "secret", "scram", "%"}, [&](const char* word) {
+           return rest.find(word) != std::string::npos;
+         });
 }
 
 // With & or ; for ?, a parameter becomes part of a name that errors quote.
 void refuse_misplaced_password(const setting_map& settings) {
   for (const auto& [keyword, value] : settings) {
     if (!keyword.ends_with("password") && value.find("password=") != std::string::npos) {
-      throw malformed("its " + keyword + " has a password in it; parameters start with ?, and & separates them");
+      throw malformed("its " + keyword +
+                      " has a password in it; parameters start with ?, and & separates them");
     }
   }
 }

@@ -27,7 +27,18 @@ std::string_view name_of(const settlement& how) {
 }
 
 std::vector<delivery> read_batch(const field& batch, std::size_t body_limit) {
-  enum : std::size_t { id, rank, attempt, deferrals, suspicion, key, body_size, body, headers_size, headers };
+  enum : std::size_t {
+    id,
+    rank,
+    attempt,
+    deferrals,
+    suspicion,
+    key,
+    body_size,
+    body,
+    headers_size,
+    headers
+  };
   constexpr std::int64_t poison = 2;
   if (batch.is_null()) {
     return {};
@@ -55,7 +66,8 @@ std::vector<delivery> read_batch(const field& batch, std::size_t body_limit) {
     loan.content.priority = static_cast<int>(-cell(rank).integer());
     loan.deferrals = static_cast<unsigned>(cell(deferrals).integer());
     loan.suspect = cell(suspicion).flag();
-    loan.defect = defect_of(cell(suspicion).integer() == poison, cell(body_size).count(), body_limit);
+    loan.defect =
+        defect_of(cell(suspicion).integer() == poison, cell(body_size).count(), body_limit);
     read_headers(cell(headers).bytes(), cell(headers_size).count(), loan);
   }
   return loans;
@@ -74,7 +86,8 @@ exchange_result exchanger::exchange(const exchange_request& request) {
     const field value = reply[column++];
     each.bytes = value.is_null() ? std::nullopt : std::optional(value.text());
   }
-  slowest_ = std::max<clock::duration>(slowest_, 1us * (reply[finished].integer() - reply[began].integer()));
+  slowest_ = std::max<clock::duration>(slowest_,
+                                       1us * (reply[finished].integer() - reply[began].integer()));
   is_limited_ = reply[limited].flag();
   exchange_result result{.batch = read_batch(reply[batch], request.body_limit),
                          .revision = reply[revision].integer(),

@@ -41,8 +41,7 @@ void loan_ledger::reconcile(std::span<const server_loan> held) {
   // What is left in `delivered` was settled here, and the server has lost that, as in a failover.
   for (const server_loan& each : held) {
     if (!each.was_delivered || delivered.contains(each.id)) {
-      unconfirmed_.push_back(
-          {.id = each.id, .how = {.outcome = verdict::give_back}});
+      unconfirmed_.push_back({.id = each.id, .how = {.outcome = verdict::give_back}});
     }
   }
 }

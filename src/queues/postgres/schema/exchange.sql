@@ -1,29 +1,5 @@
 -- A worker's exchange: it settles and claims in one commit.
 
-CREATE FUNCTION millrace.arrivals_since(queue_name text, seen pg_snapshot)
-RETURNS SETOF tid LANGUAGE sql STABLE AS $$
-  SELECT news.ctid FROM millrace.unseen(seen), LATERAL (
-    SELECT ctid FROM millrace.arrivals WHERE queue = queue_name AND xid BETWEEN first AND last
-    ORDER BY xid) AS news
-$$;
-
--- Gives out the turns of keys that were pushed to. False if more may be left.
-CREATE FUNCTION millrace.admit_arrivals(queue_name text, seen pg_snapshot)
-RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-  most CONSTANT bigint := 4096;
-  keys bytea[];
-  taken bigint;
-BEGIN
-  WITH admitted AS (
-    DELETE FROM millrace.arrivals
-    WHERE ctid = ANY (ARRAY(SELECT * FROM millrace.arrivals_since(queue_name, seen) LIMIT most))
-    RETURNING key)
-  SELECT array_agg(DISTINCT key), count(*) INTO keys, taken FROM admitted;
-  PERFORM millrace.pass_turns(queue_name, keys);
-  RETURN taken < most;
-END $$;
-
 -- Releases messages that are due. False if more may be left.
 CREATE FUNCTION millrace.release_due(queue_name text, after timestamptz, moment timestamptz)
 RETURNS boolean LANGUAGE plpgsql AS $$
@@ -84,7 +60,7 @@ BEGIN
 
   IF exclusive THEN
     IF keys IS NOT NULL THEN
-      PERFORM millrace.pass_turns(queue_name, keys);
+      PERFORM millrace.pass_turns_from_floors(queue_name, keys, '{blocked}', admitted);
     END IF;
     FOR i IN 1 .. cardinality(ids) LOOP
       ended := ended + millrace.end_loan(

@@ -28,7 +28,7 @@ DECLARE
   this_xid xid8 := pg_current_xact_id();
   wake bigint := millrace.wake_lock(queue_name);
   ids bigint[];
-  active_keys bytea[];
+  keys_added bytea[];
 BEGIN
   IF version <> millrace.schema_version() THEN
     RAISE 'the schema millrace has version %, and this program knows only version %',
@@ -48,13 +48,13 @@ BEGIN
                            WHEN key <> '' THEN 'blocked' ELSE 'ready' END AS state) AS entry
     ON CONFLICT (queue, unique_value) WHERE unique_value IS NOT NULL AND state <> 'dead' DO NOTHING
     RETURNING id, key, state)
-  SELECT coalesce(array_agg(id), '{}'), array_agg(key) FILTER (WHERE state = 'blocked')
-  INTO ids, active_keys FROM added;
+  SELECT coalesce(array_agg(id), '{}'), array_agg(CASE state WHEN 'blocked' THEN key END)
+  INTO ids, keys_added FROM added;
 
-  -- Whether a key is free can't be known before the commit, so a worker decides that afterwards.
-  IF active_keys IS NOT NULL THEN
+  IF array_remove(keys_added, NULL) <> '{}' THEN
     INSERT INTO millrace.arrivals
-    SELECT this_xid, queue_name, key FROM unnest(active_keys) AS key GROUP BY key;
+    SELECT this_xid, min(id), queue_name, key FROM unnest(ids, keys_added) AS added (id, key)
+    WHERE key IS NOT NULL GROUP BY key;
   END IF;
 
   -- Commits that notify take turns, across the whole server, so only a waiting worker gets one.

@@ -94,12 +94,23 @@ CREATE UNIQUE INDEX messages_unique ON millrace.messages (queue, unique_value)
 -- Keys that were pushed to, and in which perhaps no message has the turn.
 CREATE TABLE millrace.arrivals (
   xid xid8 NOT NULL,
+  first_id bigint NOT NULL,
   queue text COLLATE "C" NOT NULL,
   key bytea NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
 CREATE INDEX arrivals_by_xid ON millrace.arrivals (queue, xid);
 -- Without this, a publication FOR ALL TABLES would forbid deletes.
 ALTER TABLE millrace.arrivals REPLICA IDENTITY FULL;
+
+-- No active message of a key is older than its floor, unless its arrival has yet to be admitted.
+-- A floor only saves work: a key may have none.
+CREATE TABLE millrace.floors (
+  queue text COLLATE "C",
+  slot integer,
+  id bigint,
+  key bytea NOT NULL,
+  PRIMARY KEY (queue, slot, id)
+);
 
 -- A queue's messages in one state, oldest first. An equality would let the planner walk the
 -- primary key.

@@ -1,18 +1,6 @@
 -- How messages go from state to state. Each function requires its queue's lock, and requires it
 -- exclusively if a message has a key.
 
--- In each of these keys where no message has the turn, gives it to the oldest that is blocked.
-CREATE FUNCTION millrace.pass_turns(queue_name text, keys bytea[])
-RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  UPDATE millrace.messages SET state = 'ready', ready_xid = pg_current_xact_id()
-  WHERE id = ANY (ARRAY(
-    SELECT first.id FROM unnest(keys) AS wanted, LATERAL (
-      SELECT id, state FROM millrace.messages WHERE queue = queue_name AND key = wanted
-      ORDER BY state, id LIMIT 1) AS first
-    WHERE first.state = 'blocked'));
-END $$;
-
 CREATE FUNCTION millrace.remove(queue_name text, ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   keys bytea[];
@@ -24,23 +12,13 @@ BEGIN
   END IF;
 END $$;
 
--- Puts a scheduled or dead message in its place by age. It takes its key's turn only from a
--- younger message that is ready, has not been tried, and has kept no other waiting.
+-- Puts a scheduled or dead message in its place by age.
 CREATE FUNCTION millrace.activate(queue_name text, message_id bigint, its_key bytea)
 RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  holder bigint;
 BEGIN
   IF its_key IS NOT NULL THEN
-    SELECT id INTO holder FROM (
-      SELECT * FROM millrace.messages WHERE queue = queue_name AND key = its_key
-      ORDER BY state, id LIMIT 1) AS first
-    WHERE state = 'ready' AND attempt = 1 AND suspicion = 0 AND id > message_id;
-    UPDATE millrace.messages SET state = 'blocked', ready_xid = NULL
-    WHERE id = holder AND holder < ALL (
-      SELECT id FROM millrace.messages
-      WHERE queue = queue_name AND key = its_key AND state BETWEEN 'blocked' AND 'blocked'
-      ORDER BY state, id LIMIT 1);
+    PERFORM millrace.take_turn_back(queue_name, its_key, message_id);
+    PERFORM millrace.drop_floors_above(queue_name, ARRAY[its_key], ARRAY[message_id]);
   END IF;
   UPDATE millrace.messages SET
     state = CASE WHEN key IS NULL THEN 'ready'::millrace.state ELSE 'blocked' END,
