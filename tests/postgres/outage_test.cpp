@@ -3,6 +3,7 @@
 #include <future>
 
 #include "postgres/queue_fixture.hpp"
+#include "postgres/rig/pgbouncer.hpp"
 #include "queues/rig/keyed_storm.hpp"
 #include "support/captured_log.hpp"
 #include "support/proxy.hpp"
@@ -111,7 +112,7 @@ TEST(a_fault_that_ends_every_exchange, is_outlasted_with_growing_pauses) {
   EXPECT_EQ(a.finish().done, 1);
 }
 
-TEST(a_server_that_does_not_flush_commits, loses_no_push_or_acknowledgement_in_a_crash) {
+TEST(a_server_that_does_not_flush_commits, loses_no_push_acknowledgement_or_pause_in_a_crash) {
   postgres_server server({"synchronous_commit = off", "wal_writer_delay = 10s"});
   const auto jobs = open_queue(postgres_address(server.port()) + "?queue=q");
   push_numbered(*jobs, "job", 3);
@@ -121,6 +122,19 @@ TEST(a_server_that_does_not_flush_commits, loses_no_push_or_acknowledgement_in_a
   server.crash();
   server.start();
   EXPECT_EQ(jobs->counts(), (queue_counts{2, 0, 0, 0}));
+
+  worker.vanish();
+  const pgbouncer pooler(server.port(), "transaction");
+  const auto pooled = open_queue(postgres_address(pooler.port()) + "?queue=q");
+  pooled->push("through a pooler");
+  server.crash();
+  server.start();
+  EXPECT_EQ(jobs->counts().ready, 3U);
+  const pgbouncer another(server.port(), "transaction");
+  open_queue(postgres_address(another.port()) + "?queue=q")->admin().pause();
+  server.crash();
+  server.start();
+  EXPECT_TRUE(jobs->admin().status().paused);
 }
 
 TEST_F(a_server, that_crashes_while_workers_are_killed_loses_nothing_and_keeps_keys_and_limit) {

@@ -167,14 +167,15 @@ TEST_F(an_open_transaction, keeps_a_dead_letter_with_its_unique_value_dead) {
   EXPECT_EQ(jobs->retry_dead(), 1);
 }
 
-TEST_F(an_open_transaction, that_commits_after_its_delay_still_has_its_message_run) {
+TEST_F(an_open_transaction, that_commits_after_its_delay_has_its_message_run_in_its_keys_order) {
   user.run("BEGIN");
-  push_in(user, "'late', delay => '1 millisecond'");
+  push_in(user, "'late', key => 'k', delay => '1 millisecond'");
   const auto long_past = std::chrono::steady_clock::now() + 1500ms;
   ASSERT_TRUE(eventually(
       [&] { return worker.take().empty() && std::chrono::steady_clock::now() > long_past; }));
   user.run("COMMIT");
-  EXPECT_TRUE(worker.gets({"late"}));
+  jobs->push({.body = "younger", .key = "k"});
+  EXPECT_THAT(worker.take(), ElementsAre("late"));
 }
 
 TEST_F(postgres_queue_test, pushes_that_race_the_acknowledgements_of_their_keys_all_run_in_order) {

@@ -35,6 +35,8 @@ DECLARE
   due_by timestamptz;
   keys bytea[];
   ended bigint;
+  arrived record;
+  allowed record;
   taken record;
 BEGIN
   LOOP
@@ -45,7 +47,8 @@ BEGIN
       EXISTS (SELECT FROM millrace.arrivals_since(queue_name, admitted)), began,
       EXISTS (SELECT FROM millrace.fallen_due(queue_name, released, began))
     INTO last_revision, limited, is_paused, seen, has_arrivals, due_by, has_due FROM millrace.queues
-    WHERE name = queue_name AND its_session = (SELECT session FROM millrace.workers WHERE id = holder);
+    WHERE name = queue_name
+      AND its_session = (SELECT session FROM millrace.workers WHERE id = holder);
     IF NOT FOUND THEN
       RAISE 'the other workers have taken this one for dead' USING ERRCODE = 'connection_exception';
     END IF;
@@ -67,9 +70,16 @@ BEGIN
         queue_name, holder, ids[i], outcomes[i]::millrace.outcome, delays[i], reasons[i])::int;
       due_by := clock_timestamp();  -- A retry may have had no delay.
     END LOOP;
-    IF has_arrivals AND NOT millrace.admit_arrivals(queue_name, admitted) THEN
-      has_more := true;
-      seen := admitted;
+    IF has_arrivals THEN
+      arrived := millrace.admit_arrivals(queue_name, admitted);
+      IF arrived.has_more THEN  -- Claims go on, or a long push would hold up all other work.
+        has_more := true;
+        seen := admitted;
+      END IF;
+      IF arrived.earliest_due <= released THEN
+        released := arrived.earliest_due - interval '1 microsecond';
+        has_due := true;
+      END IF;
     END IF;
     IF (has_due OR ids <> '{}') AND NOT millrace.release_due(queue_name, released, due_by) THEN
       has_more := true;
@@ -79,13 +89,13 @@ BEGIN
   END IF;
 
   IF limited THEN
-    taken := millrace.claim_within_limits(
+    allowed := millrace.claim_within_limits(
       (SELECT queues FROM millrace.queues WHERE name = queue_name), ended, released IS NULL, lead,
       horizon, holder, exchange_number, CASE WHEN is_paused THEN 0 ELSE room END, bytes, body_limit,
       claims);
-    claims := taken.c;
-    batch := taken.batch;
-    booking := taken.booking;
+    claims := allowed.c;
+    batch := allowed.batch;
+    booking := allowed.booking;
   ELSIF room > 0 AND NOT is_paused THEN
     taken := millrace.claim(queue_name, holder, exchange_number, room, bytes, body_limit, claims);
     claims := taken.c;

@@ -56,10 +56,11 @@ BEGIN
     -- One snapshot shows both a push that has committed late and its arrival.
     WITH unadmitted AS MATERIALIZED (
       SELECT CASE WHEN count(*) < 1024 THEN min(first_id) ELSE 0 END AS id
-      FROM (SELECT * FROM millrace.arrivals_since(queue_name, admitted) LIMIT 1024) AS some_of_them),
+      FROM (SELECT * FROM millrace.arrivals_since(queue_name, admitted) LIMIT 1024) AS pending),
     starts AS MATERIALIZED (
       SELECT wanted, least((SELECT id FROM unadmitted), coalesce(
-        (SELECT id FROM millrace.floor_in_slot(queue_name, wanted) WHERE key = wanted), 0)) AS lowest
+        (SELECT id FROM millrace.floor_in_slot(queue_name, wanted) WHERE key = wanted), 0))
+        AS lowest
       FROM unnest(keys) AS wanted),
     given AS (
       UPDATE millrace.messages SET state = 'ready', ready_xid = pg_current_xact_id()
@@ -81,25 +82,26 @@ BEGIN
   END LOOP;
 END $$;
 
--- Gives out the turns of keys that were pushed to. False if more may be left.
-CREATE FUNCTION millrace.admit_arrivals(queue_name text, admitted pg_snapshot)
-RETURNS boolean LANGUAGE plpgsql AS $$
+-- Takes a batch of arrivals, and gives out the turns of their keys.
+CREATE FUNCTION millrace.admit_arrivals(
+  queue_name text, admitted pg_snapshot, OUT has_more boolean, OUT earliest_due timestamptz)
+LANGUAGE plpgsql AS $$
 DECLARE
   most CONSTANT bigint := 4096;
   keys bytea[];
   first_ids bigint[];
-  taken bigint;
 BEGIN
   WITH gone AS (
     DELETE FROM millrace.arrivals WHERE ctid = ANY (ARRAY(
       SELECT version FROM millrace.arrivals_since(queue_name, admitted) LIMIT most))
-    RETURNING key, first_id)
-  SELECT array_agg(key), array_agg(first_id), coalesce(sum(pushes), 0) INTO keys, first_ids, taken
-  FROM (SELECT key, min(first_id) AS first_id, count(*) AS pushes FROM gone GROUP BY key) AS each;
+    RETURNING key, first_id, first_due)
+  SELECT array_agg(key), array_agg(first_id), sum(pushes) = most, min(first_due)
+  INTO keys, first_ids, has_more, earliest_due FROM (
+    SELECT key, min(first_id) AS first_id, min(first_due) AS first_due, count(*) AS pushes
+    FROM gone GROUP BY key) AS each;
   PERFORM millrace.drop_floors_above(queue_name, keys, first_ids);
   PERFORM millrace.pass_turns_from_floors(
     queue_name, keys, '{in_flight, ready, delayed, blocked}', admitted);
-  RETURN taken < most;
 END $$;
 
 -- Blocks the message that has the turn, if it is younger than one that is about to become active,

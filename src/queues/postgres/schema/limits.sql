@@ -63,7 +63,8 @@ BEGIN
   END IF;
   IF lent > 0 OR held IS DISTINCT FROM used.in_flight THEN
     UPDATE millrace.usage SET serial = serial + 1, in_flight = held + lent,
-      earned_at = coalesce(booking.first + rules.tolerance + nullif(lent, 0) * rules.spacing, earned_at)
+      earned_at =
+        coalesce(booking.first + rules.tolerance + nullif(lent, 0) * rules.spacing, earned_at)
     WHERE queue = rules.name AND serial = used.serial;
   END IF;
 END $$;

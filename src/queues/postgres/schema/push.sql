@@ -29,6 +29,7 @@ DECLARE
   wake bigint := millrace.wake_lock(queue_name);
   ids bigint[];
   keys_added bytea[];
+  earliest timestamptz;
 BEGIN
   IF version <> millrace.schema_version() THEN
     RAISE 'the schema millrace has version %, and this program knows only version %',
@@ -47,14 +48,17 @@ BEGIN
       LATERAL (SELECT CASE WHEN available > moment THEN 'scheduled'::millrace.state
                            WHEN key <> '' THEN 'blocked' ELSE 'ready' END AS state) AS entry
     ON CONFLICT (queue, unique_value) WHERE unique_value IS NOT NULL AND state <> 'dead' DO NOTHING
-    RETURNING id, key, state)
-  SELECT coalesce(array_agg(id), '{}'), array_agg(CASE state WHEN 'blocked' THEN key END)
-  INTO ids, keys_added FROM added;
+    RETURNING id, key, state, due)
+  SELECT coalesce(array_agg(id), '{}'), array_agg(CASE state WHEN 'blocked' THEN key END), min(due)
+  INTO ids, keys_added, earliest FROM added;
 
   IF array_remove(keys_added, NULL) <> '{}' THEN
-    INSERT INTO millrace.arrivals
+    INSERT INTO millrace.arrivals (xid, first_id, queue, key)
     SELECT this_xid, min(id), queue_name, key FROM unnest(ids, keys_added) AS added (id, key)
     WHERE key IS NOT NULL GROUP BY key;
+  END IF;
+  IF earliest IS NOT NULL THEN
+    INSERT INTO millrace.arrivals (xid, first_due, queue) VALUES (this_xid, earliest, queue_name);
   END IF;
 
   -- Commits that notify take turns, across the whole server, so only a waiting worker gets one.

@@ -91,12 +91,14 @@ CREATE INDEX messages_cancelled ON millrace.messages (worker) WHERE cancelled;
 CREATE UNIQUE INDEX messages_unique ON millrace.messages (queue, unique_value)
   WHERE unique_value IS NOT NULL AND state <> 'dead';
 
--- Keys that were pushed to, and in which perhaps no message has the turn.
+-- What a push leaves to a worker: a key in which perhaps no message has the turn, or a delay that
+-- may have ended before its commit.
 CREATE TABLE millrace.arrivals (
   xid xid8 NOT NULL,
-  first_id bigint NOT NULL,
+  first_id bigint,  -- Of the key's.
+  first_due timestamptz,
   queue text COLLATE "C" NOT NULL,
-  key bytea NOT NULL
+  key bytea
 ) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
 CREATE INDEX arrivals_by_xid ON millrace.arrivals (queue, xid);
 -- Without this, a publication FOR ALL TABLES would forbid deletes.
@@ -157,6 +159,9 @@ BEGIN
   IF current_setting('transaction_isolation') <> 'read committed' THEN
     RAISE 'millrace needs default_transaction_isolation to be read committed for this role'
       USING ERRCODE = 'feature_not_supported';
+  END IF;
+  IF current_setting('synchronous_commit') = 'off' THEN
+    SET LOCAL synchronous_commit = on;
   END IF;
   PERFORM pg_advisory_xact_lock(millrace.queue_lock(queue_name));
 END $$;
