@@ -24,6 +24,7 @@
 #include "support/figures.hpp"
 #include "support/parts.hpp"
 #include "support/scratch_directory.hpp"
+#include "support/storm_report.hpp"
 
 namespace millrace::bench {
 namespace {
@@ -205,14 +206,7 @@ void kills(const sizes& size) {
   using std::to_string;
   row(to_string(size.kills) + " kills over four workers: messages pushed",
       to_string(storm.pushed()));
-  row("Runs, of which failed and cut off",
-      to_string(damage.runs) + ", " + to_string(damage.failed) + ", " + to_string(damage.cut_off));
-  row("Lost (target: 0)", to_string(damage.lost));
-  row("Out of order (target: 0)", to_string(damage.out_of_order));
-  row("Overlaps in a key (target: 0)", to_string(damage.overlaps));
-  row("Starts over the shared limit of " + to_string(test::keyed_storm::limit) + " (target: 0)",
-      to_string(damage.over_limit));
-  row("Most running at once", to_string(damage.most_at_once));
+  report_damage(damage);
 }
 
 }  // namespace

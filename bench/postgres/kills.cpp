@@ -14,6 +14,7 @@
 #include "queues/rig/keyed_storm.hpp"
 #include "queues/rig/worker_process.hpp"
 #include "support/parts.hpp"
+#include "support/storm_report.hpp"
 
 namespace millrace::bench {
 namespace {
@@ -83,14 +84,7 @@ void measure_kills(const setting& given) {
   row(to_string(given.size.kills) + " kills over four workers, and " + to_string(crashes) +
           " crashes of the server: messages pushed",
       to_string(storm.pushed()));
-  row("Runs, of which failed and cut off",
-      to_string(damage.runs) + ", " + to_string(damage.failed) + ", " + to_string(damage.cut_off));
-  row("Lost", to_string(damage.lost));
-  row("Out of order", to_string(damage.out_of_order));
-  row("Overlaps in a key", to_string(damage.overlaps));
-  row("Starts over the shared limit of " + to_string(test::keyed_storm::limit),
-      to_string(damage.over_limit));
-  row("Most running at once", to_string(damage.most_at_once));
+  report_damage(damage);
 }
 
 }  // namespace millrace::bench

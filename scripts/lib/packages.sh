@@ -11,7 +11,7 @@ build_packages=(
   librabbitmq-dev
 )
 test_packages=(
-  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3 groff-base
+  ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3 groff-base openssl
   python3 nodejs parallel zsh fish
 )
 bench_packages=(

@@ -131,10 +131,11 @@ TEST(postgres_over_tls, trusts_the_given_authority_and_checks_the_hosts_name) {
   sql_session owner(postgres_address(server.port()));
   const scratch_directory home;
   for (const std::string certificate : {"server", "stranger"}) {
-    owner.run(
-        "COPY (SELECT WHERE false) TO PROGRAM 'openssl req -x509 -nodes -newkey ec -pkeyopt "
-        "ec_paramgen_curve:P-256 -subj /CN=test -addext subjectAltName=DNS:db.test -keyout " +
-        certificate + ".key -out " + certificate + ".crt'");
+    owner.run(owner.run(
+        "SELECT format('COPY (SELECT WHERE false) TO PROGRAM ''openssl req -x509 -nodes -newkey ec"
+        " -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test -addext subjectAltName=DNS:db.test"
+        " -keyout %1$s.key -out %1$s.crt''', $1::text)",
+        {certificate}));
     std::ofstream(home / certificate)
         << owner.run("SELECT pg_read_file($1)", {certificate + ".crt"});
   }

@@ -86,6 +86,26 @@ TEST_F(the_schema, of_a_newer_version_is_refused_by_all_who_use_it_and_left_alon
   EXPECT_EQ(owner.run("SELECT millrace.schema_version(), count(*) FROM millrace.messages"), "2|0");
 }
 
+TEST_F(the_schema, gives_its_indexes_space_back_after_a_backlog_and_keeps_what_is_left) {
+  const auto jobs = open_queue(address());
+  owner.run(
+      "SELECT millrace.push('orders', '', md5(i::text) || repeat(md5((-i)::text), 3),"
+      " \"unique\" => (SELECT string_agg(md5(i || '.' || j), '') FROM generate_series(1, 32) AS j))"
+      " FROM generate_series(1, 15000) AS i");
+  const auto mebibytes = [&] {
+    return std::stoi(owner.run("SELECT pg_indexes_size('millrace.messages') >> 20"));
+  };
+  owner.run("DELETE FROM millrace.messages WHERE id > 1");
+  ASSERT_TRUE(eventually([&] {
+    owner.run("VACUUM millrace.messages");
+    return owner.run("SELECT pg_relation_size('millrace.messages') >> 16") == "0";
+  }));
+  ASSERT_GT(mebibytes(), 16);
+  borrower worker(*jobs);
+  EXPECT_TRUE(eventually([&] { return mebibytes() == 0; }));
+  EXPECT_TRUE(worker.gets({""}));
+}
+
 TEST_F(the_schema, works_where_every_table_is_published) {
   owner.run("CREATE PUBLICATION everything FOR ALL TABLES");
   const auto jobs = open_queue(address());

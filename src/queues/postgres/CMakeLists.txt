@@ -3,7 +3,8 @@ pkg_check_modules(pq REQUIRED IMPORTED_TARGET libpq>=14)
 
 # The parts of the schema, in the order in which they run, become one string literal.
 set(schema "")
-foreach(part IN ITEMS tables push keys transitions claim limits exchange workers inspect steer planning)
+foreach(part IN ITEMS
+    tables push keys transitions claim limits exchange workers inspect steer upkeep planning)
   file(READ schema/${part}.sql text)
   string(APPEND schema "${text}\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS schema/${part}.sql)

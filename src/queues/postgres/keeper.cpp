@@ -21,6 +21,7 @@ using namespace std::chrono_literals;
 /// Twice this, and the second that millrace.evict_absent allows, is how long a killed worker's
 /// messages may wait.
 constexpr auto look_period = 250ms;
+constexpr auto upkeep_period = 10s;
 constexpr int renewals_per_lease = 5;
 
 // A worker that may still save its lease has to try several times within lease::reconnect_time.
@@ -148,7 +149,7 @@ void keeper::join(const std::stop_token& stop) {
 
 void keeper::serve(const std::stop_token& stop) {
   push_listener pushes(*control_, server_.queue);
-  for (clock::time_point next_look; !stop.stop_requested();) {
+  for (clock::time_point next_look, next_upkeep = clock::now() + 1s; !stop.stop_requested();) {
     // To close a silent connection any sooner could end a session that still shields its messages.
     control_->wait_only_while([this, stop, least = clock::now() + lease::reconnect_time] {
       return !stop.stop_requested() && clock::now() < std::max(current_lease().end(), least);
@@ -159,6 +160,10 @@ void keeper::serve(const std::stop_token& stop) {
     if (clock::now() >= next_look) {
       next_look = clock::now() + look_period;
       pushes.set_workers(look_around());
+    }
+    if (clock::now() >= next_upkeep) {
+      next_upkeep = clock::now() + upkeep_period;
+      control_->run("SELECT millrace.shrink_indexes($1)", {worker_});
     }
     eventfd_t rings = 0;
     ::eventfd_read(alarm_.get(), &rings);

@@ -28,7 +28,7 @@ class push_listener {
 
   /// Waits until `deadline` or `alarm` at most, and calls `wake` if there may be a new message.
   template <class Wake>
-  void wait(bool is_wanted, clock::time_point deadline, int alarm, Wake wake) {
+  void wait(bool is_wanted, clock::time_point deadline, int alarm, const Wake& wake) {
     if (is_wanted && !has_lock_ && clock::now() >= resume_at_) {
       has_lock_ = link_
                       .run_prepared("SELECT pg_try_advisory_lock_shared(millrace.wake_lock($1))",

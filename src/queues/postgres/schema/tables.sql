@@ -77,7 +77,7 @@ CREATE TABLE millrace.messages (
   error bytea,
   headers bytea NOT NULL,  -- Names and values in turn, each as a netstring.
   body bytea NOT NULL
-) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
+);
 
 -- No two of these give the same order, so a query's ORDER BY chooses its index. Each is partial, so
 -- that none can stand in for the primary key.
@@ -99,7 +99,7 @@ CREATE TABLE millrace.arrivals (
   first_due timestamptz,
   queue text COLLATE "C" NOT NULL,
   key bytea
-) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
+);
 CREATE INDEX arrivals_by_xid ON millrace.arrivals (queue, xid);
 -- Without this, a publication FOR ALL TABLES would forbid deletes.
 ALTER TABLE millrace.arrivals REPLICA IDENTITY FULL;
