@@ -37,6 +37,7 @@ struct message_info {
   std::optional<worker_info> worker{};
   /// Why it was last retried or deferred, or why it is dead.
   std::string last_error{};
+  std::size_t body_size = 0;  ///< Of the whole body, also where a filter has cut it short.
 };
 
 struct message_filter {
@@ -45,6 +46,8 @@ struct message_filter {
   /// For paging: only messages that were pushed after the one that has, or had, this id.
   std::string after{};
   std::size_t limit = unbounded;
+  /// Only so many bytes of each body are read.
+  std::size_t max_body_size = unbounded;
 };
 
 /// Limits that all workers share.
