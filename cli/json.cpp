@@ -110,7 +110,7 @@ json object_for(const worker_info& worker) {
   object["host"] = worker.host;
   object["process"] = worker.process;
   object["started"] = time_or_null(worker.started);
-  object["held"] = worker.in_flight;
+  object["held"] = worker.held;
   return object;
 }
 

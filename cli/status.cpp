@@ -28,7 +28,7 @@ std::string for_people(const queue_status& status) {
       row("paused", status.paused ? "yes" : "no") + row("limits", limits_text(status.limits)) +
       row("workers", std::to_string(status.workers.size()));
   for (const worker_info& each : status.workers) {
-    text += fmt::format("  {}, holds {}, since {}\n", worker_text(each), each.in_flight,
+    text += fmt::format("  {}, holds {}, since {}\n", worker_text(each), each.held,
                         time_text(each.started));
   }
   return text;

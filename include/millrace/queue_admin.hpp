@@ -21,7 +21,7 @@ struct worker_info {
   std::string host{};
   std::int64_t process = 0;
   std::chrono::system_clock::time_point started{};
-  std::uint64_t in_flight = 0;
+  std::uint64_t held = 0;  ///< Its messages in flight.
 };
 
 /// What is not known, or does not apply, is empty.

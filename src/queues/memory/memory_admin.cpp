@@ -19,7 +19,7 @@ worker_info describe_worker(const worker_record& worker) {
   return {.host = host.data(),
           .process = ::getpid(),
           .started = worker.started,
-          .in_flight = worker.receipts.size()};
+          .held = worker.receipts.size()};
 }
 
 wall_clock::time_point due_by_wall_clock(const record& entry) {

@@ -32,7 +32,7 @@ std::vector<known_worker> read_workers(connection_pool& pool) {
                        .info = {.host = found.at(row, 1).text(),
                                 .process = found.at(row, 2).integer(),
                                 .started = found.at(row, 3).time().value_or(wall_time()),
-                                .in_flight = found.at(row, 4).count()}});
+                                .held = found.at(row, 4).count()}});
   }
   return workers;
 }

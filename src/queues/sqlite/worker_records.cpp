@@ -60,7 +60,7 @@ std::vector<worker_record> live_workers(database& db, const worker_liveness& wor
                        .info = {.host = std::string(each.bytes(1)),
                                 .process = each.integer(2),
                                 .started = from_wall_time(each.integer(3)),
-                                .in_flight = static_cast<std::uint64_t>(each.integer(4))}});
+                                .held = static_cast<std::uint64_t>(each.integer(4))}});
     }
   }
   return found;

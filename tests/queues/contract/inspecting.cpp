@@ -196,8 +196,8 @@ TEST_P(control_contract, the_status_has_the_live_workers_oldest_first_with_what_
   const queue_status status = admin.status();
   EXPECT_EQ(status.counts, counts(1, 3, 0, 0));
   ASSERT_EQ(status.workers.size(), 2);
-  EXPECT_EQ(status.workers[0].in_flight, 1);
-  EXPECT_EQ(status.workers[1].in_flight, 2);
+  EXPECT_EQ(status.workers[0].held, 1);
+  EXPECT_EQ(status.workers[1].held, 2);
   EXPECT_EQ(status.workers[1].process, ::getpid());
   EXPECT_THAT(std::optional(status.workers[1].started), is_between(before, wall_clock::now()));
 
@@ -207,7 +207,7 @@ TEST_P(control_contract, the_status_has_the_live_workers_oldest_first_with_what_
 
 TEST_P(control_contract, the_status_has_a_worker_that_has_never_had_a_message) {
   EXPECT_TRUE(eventually([&] { return worker.take().empty() && !admin.status().workers.empty(); }));
-  EXPECT_EQ(admin.status().workers.at(0).in_flight, 0);
+  EXPECT_EQ(admin.status().workers.at(0).held, 0);
 }
 
 TEST_P(control_contract, the_age_is_that_of_the_oldest_ready_message_even_if_it_waits_for_a_key) {
