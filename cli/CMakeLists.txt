@@ -37,8 +37,8 @@ add_library(millrace_cli_parts STATIC
   run/state_file.cpp
   worker/job_handler.cpp worker/job_log.cpp worker/prefetch_tuner.cpp worker/progress.cpp
   worker/staged_stop.cpp worker/work_log.cpp
-  change_report.cpp json.cpp message_text.cpp password.cpp queue_access.cpp secret_finder.cpp
-  text.cpp)
+  change_report.cpp json.cpp json_values.cpp message_text.cpp password.cpp queue_access.cpp
+  secret_finder.cpp text.cpp)
 target_include_directories(millrace_cli_parts PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(millrace_cli_parts SYSTEM PRIVATE
   ${MILLRACE_CSV_INCLUDE_DIR} ${MILLRACE_UNISTRING_INCLUDE_DIR} ${MILLRACE_UTFCPP_INCLUDE_DIR})
@@ -53,10 +53,12 @@ set_source_files_properties(
   command_line/job_syntax.cpp command_line/run_syntax.cpp command_line/work_syntax.cpp
   PROPERTIES COMPILE_OPTIONS -O0)
 
+add_subdirectory(ui)
+
 millrace_program(millrace_cli
   SOURCES main.cpp command_line/parser.cpp run.cpp push.cpp work.cpp status.cpp dead.cpp demo.cpp
-          limits.cpp messages.cpp schema.cpp worker/metrics.cpp worker/worker.cpp
-  LIBRARIES millrace_cli_parts CLI11::CLI11 PkgConfig::prometheus_pull)
+          limits.cpp messages.cpp schema.cpp ui.cpp worker/metrics.cpp worker/worker.cpp
+  LIBRARIES millrace_cli_parts millrace_ui CLI11::CLI11 PkgConfig::prometheus_pull)
 set_target_properties(millrace_cli PROPERTIES OUTPUT_NAME millrace)
 if(MILLRACE_WITH_POSTGRESQL)
   set_source_files_properties(schema.cpp PROPERTIES COMPILE_DEFINITIONS MILLRACE_WITH_POSTGRESQL)

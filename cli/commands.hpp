@@ -10,6 +10,7 @@
 #include "input/input_options.hpp"
 #include "queue_access.hpp"
 #include "run/run_request.hpp"
+#include "ui/ui_request.hpp"
 #include "worker/work_request.hpp"
 
 // The subcommands. Each returns the exit status, or throws what stopped it.
@@ -44,6 +45,7 @@ int promote(const queue_access& access, const id_list& ids, bool as_json);
 int limit(const queue_access& access, const queue_limits& change, bool as_json);
 int pause(const queue_access& access, bool as_json);
 int resume(const queue_access& access, bool as_json);
+int serve_ui(const queue_access& access, const ui_request& request);
 int schema();
 int demo(own_arguments arguments);
 

@@ -45,6 +45,8 @@ int carry_out(const invocation& asked, own_arguments arguments) {
       return pause(asked.access, asked.as_json);
     case action::resume:
       return resume(asked.access, asked.as_json);
+    case action::ui:
+      return serve_ui(asked.access, asked.serving);
     case action::schema:
       return schema();
     case action::demo:

@@ -26,8 +26,8 @@ std::vector<bool> secret_places(std::string_view text) {
 
 }  // namespace
 
-std::string read_password_file(const std::string& path) {
-  const std::string failure = "--password-file: can't read " + path;
+std::string read_secret_file(const std::string& option, const std::string& path) {
+  const std::string failure = option + ": can't read " + path;
   const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC), failure);
   std::array<char, 4096> buffer;
   std::string first;
@@ -47,7 +47,7 @@ std::string read_password_file(const std::string& path) {
     throw std::runtime_error(failure + ": it must be UTF-8, in lines of at most 4096 bytes");
   }
   if (first.empty()) {
-    throw std::runtime_error("--password-file: " + path + " is empty");
+    throw std::runtime_error(option + ": " + path + " is empty");
   }
   return first;
 }

@@ -8,8 +8,9 @@
 // Reading a server's password, and keeping it out of sight.
 namespace millrace::cli {
 
-/// The first line that is not blank. Throws std::runtime_error if there is none to be read.
-[[nodiscard]] std::string read_password_file(const std::string& path);
+/// The first line that is not blank. Throws std::runtime_error, naming the option that gave the
+/// path, if there is none to be read.
+[[nodiscard]] std::string read_secret_file(const std::string& option, const std::string& path);
 
 /// `text` with stars for what would be its passwords if it were an address.
 [[nodiscard]] std::string without_password(std::string_view text);

@@ -16,7 +16,7 @@ queue_options complete_options(const queue_access& access) {
   queue_options complete = access.options;
   complete.log = log::warn;
   if (!access.password_file.empty()) {
-    complete.password = read_password_file(access.password_file);
+    complete.password = read_secret_file("--password-file", access.password_file);
   } else if (const char* const password = std::getenv("MILLRACE_PASSWORD")) {
     complete.password = password;
   }
@@ -73,9 +73,18 @@ std::unique_ptr<queue> queue_access::open_expecting_messages() const {
 }
 
 std::unique_ptr<queue> queue_access::open_existing() const {
-  queue_access existing = *this;
-  existing.options.create = false;
-  return existing.open();
+  return open_queue(address, options_for_existing());
+}
+
+queue_options queue_access::options_for_existing() const {
+  queue_options finding = complete_options(*this);
+  finding.create = false;
+  return finding;
+}
+
+std::string_view queue_access::kind_name() const {
+  const auto broker = broker_at(address);
+  return broker ? broker->name : is_postgres() ? "PostgreSQL" : "file";
 }
 
 void queue_access::require_controls_of(const message& model) const {

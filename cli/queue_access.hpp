@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include <millrace/queue.hpp>
 
@@ -18,6 +19,9 @@ struct queue_access {
   [[nodiscard]] bool is_postgres() const;
   [[nodiscard]] bool is_broker() const;
 
+  /// "file", "PostgreSQL", "ActiveMQ" or "RabbitMQ".
+  [[nodiscard]] std::string_view kind_name() const;
+
   /// The password comes from the file, or else from MILLRACE_PASSWORD, or else from the address.
   [[nodiscard]] std::unique_ptr<queue> open() const;
 
@@ -26,6 +30,10 @@ struct queue_access {
 
   /// As open, for a subcommand that has no business creating a queue.
   [[nodiscard]] std::unique_ptr<queue> open_existing() const;
+
+  /// What open_existing passes to open_queue. The password may come from a pipe, so whoever opens
+  /// the queue more than once keeps this.
+  [[nodiscard]] queue_options options_for_existing() const;
 
   /// These throw unsupported_control for what this kind of queue never has. They need no
   /// connection, so a refusal creates nothing and waits for nothing.

@@ -165,6 +165,17 @@ inline constexpr command_text dead_purge{
     .notes = R"(If any ID is not a dead letter, none is deleted. An ID needs a queue file or
 PostgreSQL.)"};
 
+inline constexpr command_text ui{
+    .summary = "Serve a web page that shows and steers the queue",
+    .notes = R"(It serves until Ctrl-C or SIGTERM. Anywhere but on loopback it needs a token, from
+--token-file or MILLRACE_UI_TOKEN. It speaks plain HTTP, so across a network that
+you don't trust, use an SSH tunnel or a proxy with TLS.)",
+    .details =
+        R"(The page has the counts, live charts, the workers, the messages, and the dead letters
+by reason. On a broker it has the counts and the dead letters.)",
+    .examples = R"(  millrace ui jobs.db
+  millrace ui jobs.db --listen 0.0.0.0:8080 --token-file token --read-only)"};
+
 inline constexpr command_text schema{
     .summary = "Print the SQL that prepares a PostgreSQL database",
     .notes = R"(The first push or worker installs it unasked, so this is for those who run their

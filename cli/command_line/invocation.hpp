@@ -25,6 +25,7 @@ enum class action {
   limit,
   pause,
   resume,
+  ui,
   schema,
   demo
 };
@@ -38,6 +39,7 @@ struct invocation {
   run_request running{};
   input_options pushing{};
   work_request working{};
+  ui_request serving{};
   std::optional<std::size_t> max_threads{};
   std::optional<interval> lease{};
   bool as_json = false;

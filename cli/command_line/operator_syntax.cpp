@@ -60,19 +60,11 @@ std::vector<option> limit_options(invocation& to) {
        .value = "RATE|none",
        .summary = "The most starts, such as 50/s",
        .details = "Starts are evenly spaced.",
-       .set =
-           [&](const argument& given) {
-             to.limits.rate =
-                 given.text == "none" ? rate_limit{.starts = unbounded} : parse_rate(given);
-           }},
+       .set = storing(to.limits.rate, parse_shared_rate)},
       {.name = "--concurrency",
        .value = "N|none",
        .summary = "The most messages in flight",
-       .set =
-           [&](const argument& given) {
-             to.limits.concurrency =
-                 given.text == "none" ? unbounded : parse_number(given, 1, 1'000'000'000);
-           }},
+       .set = storing(to.limits.concurrency, parse_shared_concurrency)},
       json_flag(to, "Its keys are rate and concurrency, which are null where there is no limit."),
   };
 }
@@ -89,6 +81,23 @@ std::vector<option> dead_list_options(dead_format& to) {
                   "there is one. A body that is not UTF-8 is also given exactly, as body_hex.",
        .excludes = {"--null"},
        .set = assigning(to, dead_format::json)},
+  };
+}
+
+std::vector<option> ui_options(ui_request& to) {
+  return {
+      {.name = "--listen",
+       .value = "HOST:PORT",
+       .summary = "Where to serve the page",
+       .by_default = to.listen,
+       .details = "Port 0 takes any that is free.",
+       .set = storing(to.listen, parse_listening_address)},
+      {.name = "--token-file",
+       .value = "FILE",
+       .summary = "Holds a token that visitors must give",
+       .details = "The token is the first line of FILE, and has at least 16 characters.",
+       .set = storing(to.token_file, parse_nonempty)},
+      {.name = "--read-only", .summary = "Allow no action", .set = assigning(to.read_only, true)},
   };
 }
 
@@ -134,6 +143,7 @@ std::vector<command> operator_commands(invocation& to) {
       queue_command(to, action::resume, "resume", help::resume,
                     {json_flag(to, "Its key paused is false.")}),
       {.name = "dead", .text = help::dead, .subcommands = dead_subcommands(to)},
+      queue_command(to, action::ui, "ui", help::ui, ui_options(to.serving)),
   };
 }
 

@@ -11,7 +11,15 @@
 namespace millrace::cli {
 namespace {
 
-class formatter_with_program final : public CLI::Formatter {
+/// It leaves out which options exclude each other: the lists would bury the descriptions.
+class plain_formatter : public CLI::Formatter {
+  std::string make_option_opts(const CLI::Option* shown) const override {
+    const std::string all = Formatter::make_option_opts(shown);
+    return all.substr(0, all.find(" Excludes:"));
+  }
+};
+
+class formatter_with_program final : public plain_formatter {
   std::string make_usage(const CLI::App* app, std::string name) const override {
     std::string usage = Formatter::make_usage(app, std::move(name));
     return usage.insert(usage.rfind('\n'), fmt::format(" {}", program_usage));
@@ -75,9 +83,8 @@ void configure(CLI::App& app, const command& wanted, const std::vector<option>& 
       wanted.finish();
     }
   });
-  if (wanted.program != nullptr) {
-    app.formatter(std::make_shared<formatter_with_program>());
-  }
+  app.formatter(wanted.program != nullptr ? std::make_shared<formatter_with_program>()
+                                          : std::make_shared<plain_formatter>());
   if (wanted.takes_queue) {
     for (const option& each : common) {
       add_option(app, each);

@@ -95,6 +95,14 @@ rate_limit parse_rate(const argument& given) {
   return {.starts = static_cast<std::size_t>(starts), .per = per};
 }
 
+rate_limit parse_shared_rate(const argument& given) {
+  return given.text == "none" ? rate_limit{.starts = unbounded} : parse_rate(given);
+}
+
+std::size_t parse_shared_concurrency(const argument& given) {
+  return given.text == "none" ? unbounded : parse_number(given, 1, 1'000'000'000);
+}
+
 std::string parse_key(const argument& given) {
   if (given.text.size() > max_key_size) {
     throw usage_error(fmt::format("{}: the value is too long: {} bytes, and the limit is {}",

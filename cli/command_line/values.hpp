@@ -26,6 +26,10 @@ namespace millrace::cli {
 /// RATE, with a burst of 1.
 [[nodiscard]] rate_limit parse_rate(const argument& given);
 
+/// These two also take "none", which lifts the limit.
+[[nodiscard]] rate_limit parse_shared_rate(const argument& given);
+[[nodiscard]] std::size_t parse_shared_concurrency(const argument& given);
+
 /// A key or a unique value: from 1 to max_key_size bytes.
 [[nodiscard]] std::string parse_key(const argument& given);
 

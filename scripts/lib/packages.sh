@@ -7,13 +7,14 @@ build_packages=(
   libsqlite3-dev libpq-dev
   libasio-dev libssl-dev liburiparser-dev libutfcpp-dev
   libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev prometheus-cpp-dev
-  libcsv-dev libunistring-dev
+  libcivetweb-dev libcsv-dev libunistring-dev
   librabbitmq-dev
 )
 test_packages=(
   ccache git libgtest-dev libgmock-dev dpkg-dev file curl sqlite3 groff-base openssl
   python3 nodejs parallel zsh fish
 )
+browser_packages=(chromium fonts-dejavu-core)
 bench_packages=(
   libasio-dev libtbb-dev libconcurrentqueue-dev parallel python3
 )
@@ -135,6 +136,7 @@ provide_node22() {
 # INTO/node_modules, unless it is there.
 require_node_modules() {
   ! cmp -s "$1/package-lock.json" "$2/installed" || return 0
+  command -v npm >/dev/null || require_packages npm
   mkdir -p "$2"
   cp "$1"/package{,-lock}.json "$2"
   npm ci --prefix "$2" --ignore-scripts --no-audit --no-fund --loglevel error >&2

@@ -14,13 +14,24 @@
 // What every queue_admin accepts, and its words for the rest.
 namespace millrace::detail {
 
-[[nodiscard]] inline queue_error unknown_message(const std::string& id) {
-  return queue_error("there is no message " + id + ": it is finished, or never existed");
+/// The queue is in order, but the message is not in a state for what was asked.
+class action_refused : public queue_error {
+ public:
+  using queue_error::queue_error;
+};
+
+class message_not_found : public action_refused {
+ public:
+  using action_refused::action_refused;
+};
+
+[[nodiscard]] inline message_not_found unknown_message(const std::string& id) {
+  return message_not_found("there is no message " + id + ": it is finished, or never existed");
 }
 
-[[nodiscard]] inline queue_error unique_value_taken(std::int64_t id, std::int64_t holder) {
-  return queue_error("message " + std::to_string(id) + " stays dead: message " +
-                     std::to_string(holder) + " has its unique value and is unfinished");
+[[nodiscard]] inline action_refused unique_value_taken(std::int64_t id, std::int64_t holder) {
+  return action_refused("message " + std::to_string(id) + " stays dead: message " +
+                        std::to_string(holder) + " has its unique value and is unfinished");
 }
 
 /// The line that is logged when queue::retry_dead has left some dead.
@@ -61,10 +72,10 @@ enum class admin_action { cancel, promote, retry_dead, purge_dead };
   return is_too_late ? "is in flight, not delayed" : "";
 }
 
-/// Throws queue_error unless `action` applies to a message in `state`.
+/// Throws action_refused unless `action` applies to a message in `state`.
 inline void require_state(admin_action action, std::int64_t id, message_state state) {
   if (const std::string_view why = objection_to(action, state); !why.empty()) {
-    throw queue_error("message " + std::to_string(id) + ' ' + std::string(why));
+    throw action_refused("message " + std::to_string(id) + ' ' + std::string(why));
   }
 }
 

@@ -84,8 +84,8 @@ void postgres_admin::steer(admin_action action, std::string_view name,
   if (const std::int64_t holder = refusal[2].integer(); holder != 0) {
     throw unique_value_taken(id, holder);
   }
-  throw queue_error("message " + std::to_string(id) +
-                    " stays dead: an open transaction has pushed its unique value");
+  throw action_refused("message " + std::to_string(id) +
+                       " stays dead: an open transaction has pushed its unique value");
 }
 
 void postgres_admin::cancel(const std::vector<std::string>& ids) {
