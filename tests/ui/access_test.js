@@ -10,7 +10,16 @@ const { Queue, eventually, millrace, timeout } = require("./rig.js");
 
 const token = "0123456789abcdef";
 const views = ["status", "overview", "reasons", "messages", "message?id=1", "body?id=1"];
-const actions = ["cancel?id=1", "promote?id=1", "retry?all=true", "purge?all=true", "pause", "resume", "limit?rate=1/s", "read-dead"];
+const actions = [
+  "cancel?id=1",
+  "promote?id=1",
+  "retry?all=true",
+  "purge?all=true",
+  "pause",
+  "resume",
+  "limit?rate=1/s",
+  "read-dead",
+];
 
 function withOneMessage(test) {
   const queue = new Queue(test);
@@ -25,10 +34,18 @@ function assertUntouched(queue) {
 
 async function assertAllGive(status, server, headers) {
   for (const view of views) {
-    assert.equal((await server.send("GET", `api/${view}`, headers)).status, status, `${view} ${JSON.stringify(headers)}`);
+    assert.equal(
+      (await server.send("GET", `api/${view}`, headers)).status,
+      status,
+      `${view} ${JSON.stringify(headers)}`,
+    );
   }
   for (const action of actions) {
-    assert.equal((await server.act(action, headers)).status, status, `${action} ${JSON.stringify(headers)}`);
+    assert.equal(
+      (await server.act(action, headers)).status,
+      status,
+      `${action} ${JSON.stringify(headers)}`,
+    );
   }
 }
 
@@ -36,12 +53,22 @@ describe("without a token", () => {
   it("only the names of loopback are answered, on any port", async (t) => {
     const queue = withOneMessage(t);
     const server = await queue.serve();
-    for (const Host of ["other.example", "localhost.other.example:80", "127.0.0.1.other.example", "10.0.0.1:8080", "[::2]:80"]) {
+    for (const Host of [
+      "other.example",
+      "localhost.other.example:80",
+      "127.0.0.1.other.example",
+      "10.0.0.1:8080",
+      "[::2]:80",
+    ]) {
       await assertAllGive(403, server, { Host });
       assert.equal((await server.send("GET", "", { Host })).status, 403);
     }
     for (const Host of ["localhost:9000", "localhost", "127.0.0.2:1", "[::1]:9000"]) {
-      assert.equal((await server.send("GET", "api/status", { Host, Origin: `http://${Host}` })).status, 200, Host);
+      assert.equal(
+        (await server.send("GET", "api/status", { Host, Origin: `http://${Host}` })).status,
+        200,
+        Host,
+      );
     }
     assertUntouched(queue);
   });
@@ -49,13 +76,24 @@ describe("without a token", () => {
   it("a request from another site is refused, and no answer lets one read", async (t) => {
     const queue = withOneMessage(t);
     const server = await queue.serve();
-    for (const Origin of ["http://other.example", "null", "http://127.0.0.1:1", `${server.url.slice(0, -1)}0`]) {
+    for (const Origin of [
+      "http://other.example",
+      "null",
+      "http://127.0.0.1:1",
+      `${server.url.slice(0, -1)}0`,
+    ]) {
       await assertAllGive(403, server, { Origin });
     }
     await assertAllGive(403, server, { "Sec-Fetch-Site": "cross-site" });
     await assertAllGive(403, server, { "Sec-Fetch-Site": "same-site" });
-    const preflight = await server.send("OPTIONS", "api/pause", { Origin: "http://other.example", "Access-Control-Request-Method": "POST" });
-    assert.deepEqual(Object.keys(preflight.headers).filter((name) => name.startsWith("access-control")), []);
+    const preflight = await server.send("OPTIONS", "api/pause", {
+      Origin: "http://other.example",
+      "Access-Control-Request-Method": "POST",
+    });
+    assert.deepEqual(
+      Object.keys(preflight.headers).filter((name) => name.startsWith("access-control")),
+      [],
+    );
     assertUntouched(queue);
   });
 
@@ -64,7 +102,10 @@ describe("without a token", () => {
     const server = await queue.serve();
     for (const action of actions) {
       assert.equal((await server.send("POST", `api/${action}`)).status, 403);
-      assert.equal((await server.send("GET", `api/${action}`, { "X-Requested-With": "test" })).status, 404);
+      assert.equal(
+        (await server.send("GET", `api/${action}`, { "X-Requested-With": "test" })).status,
+        404,
+      );
     }
     assertUntouched(queue);
   });
@@ -74,8 +115,15 @@ describe("without a token", () => {
     const { hostname, port, host } = new URL((await queue.serve()).url);
     const inner = `POST /api/pause HTTP/1.1\r\nHost: ${host}\r\nX-Requested-With: test\r\n\r\n`;
     const socket = net.connect({ host: hostname, port, signal: AbortSignal.timeout(timeout) });
-    socket.write(`POST / HTTP/1.1\r\nHost: ${host}\r\nOrigin: http://other.example\r\nContent-Length: ${inner.length}\r\n\r\n${inner}`);
-    assert.deepEqual(Buffer.concat(await socket.toArray()).toString().match(/HTTP\/1\.1 \d+/g), ["HTTP/1.1 403"]);
+    socket.write(
+      `POST / HTTP/1.1\r\nHost: ${host}\r\nOrigin: http://other.example\r\nContent-Length: ${inner.length}\r\n\r\n${inner}`,
+    );
+    assert.deepEqual(
+      Buffer.concat(await socket.toArray())
+        .toString()
+        .match(/HTTP\/1\.1 \d+/g),
+      ["HTTP/1.1 403"],
+    );
     assertUntouched(queue);
   });
 
@@ -99,7 +147,10 @@ describe("with a token", () => {
     for (const wrong of ["", token.slice(0, -1), `${token}0`, token.replace("f", "e")]) {
       await assertAllGive(401, server, { Authorization: `Bearer ${wrong}` });
     }
-    await assertAllGive(403, server, { Authorization: `Bearer ${token}`, Origin: "http://other.example" });
+    await assertAllGive(403, server, {
+      Authorization: `Bearer ${token}`,
+      Origin: "http://other.example",
+    });
     assertUntouched(queue);
     assert.doesNotMatch(server.errors, new RegExp(token));
   });
@@ -109,14 +160,21 @@ describe("with a token", () => {
     const file = path.join(queue.folder, "token");
     fs.writeFileSync(file, `\ufeff${token}\r\n`);
     const server = await queue.serve(["--token-file", file]);
-    const headers = { Authorization: `Bearer ${token}`, Host: "queues.example", Origin: "https://queues.example" };
+    const headers = {
+      Authorization: `Bearer ${token}`,
+      Host: "queues.example",
+      Origin: "https://queues.example",
+    };
     assert.deepEqual((await server.act("pause", headers)).json, { paused: true });
   });
 });
 
 describe("the command", () => {
   function refusal(args, env = {}) {
-    const { status, stderr } = millrace(["ui", ...args], { env: { ...process.env, ...env }, timeout });
+    const { status, stderr } = millrace(["ui", ...args], {
+      env: { ...process.env, ...env },
+      timeout,
+    });
     assert.equal(status, 2, stderr);
     return stderr;
   }
@@ -135,7 +193,10 @@ describe("the command", () => {
   it("names what is wrong with its token, its queue or its port", async (t) => {
     const { address, folder } = new Queue(t);
     assert.match(refusal([address], { MILLRACE_UI_TOKEN: "" }), /at least 16/);
-    assert.match(refusal([address], { MILLRACE_UI_TOKEN: "sixteen or more, with spaces" }), /no spaces/);
+    assert.match(
+      refusal([address], { MILLRACE_UI_TOKEN: "sixteen or more, with spaces" }),
+      /no spaces/,
+    );
     assert.match(refusal([address, "--token-file", `${folder}/none`]), /--token-file: can't read/);
     assert.match(refusal([address, "--listen", "8080"]), /HOST:PORT/);
     assert.match(refusal(["redis://127.0.0.1/q"]), /unknown scheme/);
@@ -158,7 +219,10 @@ describe("the command", () => {
     queue.push(["a", "b"]);
     await eventually(async () => {
       const { ready, error } = await server.read("status");
-      assert.deepEqual([ready, error, (await server.read("messages")).messages.length], [2, null, 2]);
+      assert.deepEqual(
+        [ready, error, (await server.read("messages")).messages.length],
+        [2, null, 2],
+      );
     });
   });
 });

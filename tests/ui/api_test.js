@@ -43,10 +43,18 @@ describe("views", () => {
   it("a key is found by its exact bytes", async (t) => {
     const [queue, server] = await served(t);
     const keys = ["a b", "a+b", "a&key=b", "a%20b", "é", "a\0b"];
-    queue.push(keys.map((key) => JSON.stringify({ key })), "--jsonl", "--key-field", "key");
+    queue.push(
+      keys.map((key) => JSON.stringify({ key })),
+      "--jsonl",
+      "--key-field",
+      "key",
+    );
     for (const key of keys) {
       const { messages } = await server.read(`messages?key=${encodeURIComponent(key)}`);
-      assert.deepEqual(messages.map((each) => each.key), [key]);
+      assert.deepEqual(
+        messages.map((each) => each.key),
+        [key],
+      );
     }
   });
 
@@ -57,7 +65,10 @@ describe("views", () => {
     queue.pushWhole(text);
     queue.pushWhole(binary);
     const [first, second] = (await server.read("messages")).messages;
-    assert.deepEqual([first.body, first.body_hex, first.body_size], ["€".repeat(66), undefined, 3 << 20]);
+    assert.deepEqual(
+      [first.body, first.body_hex, first.body_size],
+      ["€".repeat(66), undefined, 3 << 20],
+    );
     assert.equal(second.body_hex, binary.subarray(0, 200).toString("hex"));
     assert.equal((await server.read(`message?id=${first.id}`)).body, "€".repeat(21845));
     const whole = await server.send("GET", `api/body?id=${second.id}`);
@@ -67,7 +78,9 @@ describe("views", () => {
 
   it("the charts count what workers finish and fail", async (t) => {
     const [queue, server] = await served(t);
-    await eventually(async () => assert.notEqual((await server.read("overview")).done_per_second.length, 0));
+    await eventually(async () =>
+      assert.notEqual((await server.read("overview")).done_per_second.length, 0),
+    );
     const highest = (series) => Math.max(...series.map(([, value]) => value));
     queue.push(numbers(30));
     queue.run("work", ["--until-empty", "--", "true"]);
@@ -79,7 +92,9 @@ describe("views", () => {
     assert.equal(highest(calm.failed_per_second), 0);
     queue.push(["3"]);
     queue.failAll();
-    await eventually(async () => assert.ok(highest((await server.read("overview")).failed_per_second) > 0));
+    await eventually(async () =>
+      assert.ok(highest((await server.read("overview")).failed_per_second) > 0),
+    );
   });
 
   it("a bad request is refused with its cause", async (t) => {
@@ -106,8 +121,15 @@ describe("actions", () => {
     const [queue, server] = await served(t);
     queue.push([...Array(300).fill("3"), "4", "5", "4"]);
     queue.failAll('read -r status; echo $$ >&2; exit "$status"');
-    const groups = async () => (await server.read("reasons")).groups.map(({ name, messages }) => [name, messages]);
-    await eventually(async () => assert.deepEqual(await groups(), [[exited(3), 300], [exited(4), 2], [exited(5), 1]]));
+    const groups = async () =>
+      (await server.read("reasons")).groups.map(({ name, messages }) => [name, messages]);
+    await eventually(async () =>
+      assert.deepEqual(await groups(), [
+        [exited(3), 300],
+        [exited(4), 2],
+        [exited(5), 1],
+      ]),
+    );
     const reason = (status) => `reason=${encodeURIComponent(exited(status))}`;
     assert.deepEqual(bodiesOf(await server.read(`messages?${reason(4)}`)), ["4", "4"]);
 
@@ -115,7 +137,9 @@ describe("actions", () => {
     assert.deepEqual((await server.act(`purge?${reason(4)}`)).json, { purged: 2 });
     assert.deepEqual(queue.states(), { 3: "ready", 5: "dead" });
     await eventually(async () => assert.deepEqual(await groups(), [[exited(5), 1]]));
-    await eventually(() => assert.match(server.errors, /retried 300 dead letters[^]*purged 2 dead letters/));
+    await eventually(() =>
+      assert.match(server.errors, /retried 300 dead letters[^]*purged 2 dead letters/),
+    );
   });
 
   it("a retry by reason passes over a letter whose unique value is taken", async (t) => {
@@ -123,7 +147,9 @@ describe("actions", () => {
     ["a", "b", "c"].forEach((unique) => queue.push([unique], "--unique", unique));
     queue.failAll("exit 3");
     queue.push(["again"], "--unique", "b");
-    assert.deepEqual((await server.act(`retry?reason=${encodeURIComponent(exited(3))}`)).json, { retried: 2 });
+    assert.deepEqual((await server.act(`retry?reason=${encodeURIComponent(exited(3))}`)).json, {
+      retried: 2,
+    });
     assert.deepEqual(queue.states(), { a: "ready", b: "dead", c: "ready", again: "ready" });
   });
 

@@ -17,8 +17,16 @@ describe("on a broker", () => {
     const page = await open(t, server.url);
     const name = kind === "activemq" ? "ActiveMQ" : "RabbitMQ";
     const counts = queue.status();
-    for (const [label, count] of [["Ready", counts.ready], ["In flight", counts.in_flight], ["Dead", counts.dead], ["Oldest", null]]) {
-      await shows(tile(page, label), count === null ? new RegExp(`${name} can't tell`) : new RegExp(`\\s${count}\\b`));
+    for (const [label, count] of [
+      ["Ready", counts.ready],
+      ["In flight", counts.in_flight],
+      ["Dead", counts.dead],
+      ["Oldest", null],
+    ]) {
+      await shows(
+        tile(page, label),
+        count === null ? new RegExp(`${name} can't tell`) : new RegExp(`\\s${count}\\b`),
+      );
     }
     await shows(page.locator("main"), new RegExp(`What ${name} can't do`));
     assert.deepEqual(await page.getByRole("button").allInnerTexts(), []);
@@ -35,7 +43,10 @@ describe("on a broker", () => {
     queue.failAll();
     const page = await open(t, `${(await queue.serve()).url}#/dead`);
     await button(page, "Read them").click();
-    await shows(page.getByRole("table", { name: "Reasons" }), /2\s+exit status 3\s+1\s+exit status 4/);
+    await shows(
+      page.getByRole("table", { name: "Reasons" }),
+      /2\s+exit status 3\s+1\s+exit status 4/,
+    );
     await shows(page.getByRole("table", { name: "Letters" }), /said 4/);
     await button(page, "Retry all").click();
     await button(page, "Yes, retry").click();

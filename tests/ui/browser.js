@@ -7,7 +7,9 @@ const { chromium } = require("playwright-core");
 const { eventually, timeout } = require("./rig.js");
 
 function launch(args = []) {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  const executablePath =
+    process.env.CHROMIUM ??
+    execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", ...args] });
 }
 
@@ -26,8 +28,15 @@ function useBrowser(args) {
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("dialog", (dialog) => (faults.push(dialog.message()), dialog.dismiss()));
-    page.on("console", (line) => /Content Security Policy|TrustedHTML/.test(line.text()) && faults.push(line.text()));
-    page.on("request", (sent) => options.mayLeave || sent.url().includes(new URL(url).origin) || faults.push(sent.url()));
+    page.on(
+      "console",
+      (line) => /Content Security Policy|TrustedHTML/.test(line.text()) && faults.push(line.text()),
+    );
+    page.on(
+      "request",
+      (sent) =>
+        options.mayLeave || sent.url().includes(new URL(url).origin) || faults.push(sent.url()),
+    );
     test.after(async () => {
       await context.close();
       assert.deepEqual(faults, []);
@@ -38,10 +47,12 @@ function useBrowser(args) {
 }
 
 /** Waits until the element's text matches. */
-const shows = (locator, pattern) => eventually(async () => assert.match(await locator.innerText(), pattern));
+const shows = (locator, pattern) =>
+  eventually(async () => assert.match(await locator.innerText(), pattern));
 
 /** Waits until the cells of this class have exactly these texts. */
-const column = (page, kind, texts) => eventually(async () => assert.deepEqual(await page.locator(`td.${kind}`).allInnerTexts(), texts));
+const column = (page, kind, texts) =>
+  eventually(async () => assert.deepEqual(await page.locator(`td.${kind}`).allInnerTexts(), texts));
 
 const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 const tile = (page, label) => page.locator(".tile", { hasText: new RegExp(`^${label}`) });

@@ -11,9 +11,14 @@ async function proxied(test, queue, mode) {
   const sockets = new Set();
   const proxy = net.createServer((client) => {
     const server = net.connect(postgresPort(), "127.0.0.1");
-    for (const [from, to] of [[client, server], [server, client]]) {
+    for (const [from, to] of [
+      [client, server],
+      [server, client],
+    ]) {
       sockets.add(from);
-      from.on("data", (bytes) => (mode === "up" ? to.write(bytes) : mode === "down" && from.destroy()));
+      from.on("data", (bytes) =>
+        mode === "up" ? to.write(bytes) : mode === "down" && from.destroy(),
+      );
       from.on("error", () => {}).on("close", () => to.destroy());
     }
   });
@@ -51,6 +56,8 @@ it("a server that falls silent is reported with the last figures, and does not h
   const server = await Server.start(t, proxy.address);
   await statusBecomes(server, ({ ready }) => assert.equal(ready, 1));
   proxy.become("silent");
-  await statusBecomes(server, ({ ready, error }) => assert.deepEqual([ready, /no answer for \d+s/.test(error)], [1, true]));
+  await statusBecomes(server, ({ ready, error }) =>
+    assert.deepEqual([ready, /no answer for \d+s/.test(error)], [1, true]),
+  );
   assert.notEqual(await server.stop(), "SIGKILL");
 });

@@ -9,14 +9,18 @@ const { Queue, eventually, numbers } = require("./rig.js");
 
 describe("the page", () => {
   const open = useBrowser();
-  const visit = async (test, queue, link = "", options) => open(test, (await queue.serve()).url + link, options);
+  const visit = async (test, queue, link = "", options) =>
+    open(test, (await queue.serve()).url + link, options);
   const region = (page, name) => page.getByRole("region", { name, exact: true });
   const confirm = (page, verb) => button(page.getByRole("dialog"), `Yes, ${verb}`).click();
 
   it("says that the queue is empty, and then follows it as it fills and drains", async (t) => {
     const queue = new Queue(t);
     const page = await visit(t, queue);
-    await shows(page.locator("main"), /The queue is empty[^]*No worker is running[^]*No waiting message has a key/);
+    await shows(
+      page.locator("main"),
+      /The queue is empty[^]*No worker is running[^]*No waiting message has a key/,
+    );
 
     queue.push(numbers(1500), "--key", "acme");
     queue.push(numbers(3), "--key", "globex");
@@ -29,7 +33,10 @@ describe("the page", () => {
     await shows(region(page, "Workers"), new RegExp(`\\s${worker.child.pid}\\s`));
     await shows(region(page, "Throughput").locator("strong"), /^[1-9]/);
     await shows(tile(page, "Time to drain"), /\d+ (s|min)[^]*shrinking/);
-    assert.match(await region(page, "Depth").locator("polyline").getAttribute("points"), /^(\S+,\S+ ){2}/);
+    assert.match(
+      await region(page, "Depth").locator("polyline").getAttribute("points"),
+      /^(\S+,\S+ ){2}/,
+    );
   });
 
   it("pages through messages, and each page has a link of its own", async (t) => {
@@ -54,20 +61,43 @@ describe("the page", () => {
 
   it("finds a message by id or key, and shows all that is known of it", async (t) => {
     const queue = new Queue(t);
-    queue.push(["invoice"], "--key", "a/b?c", "--priority", "7", "--unique", "once", "--header", "city=Oslo");
+    queue.push(
+      ["invoice"],
+      "--key",
+      "a/b?c",
+      "--priority",
+      "7",
+      "--unique",
+      "once",
+      "--header",
+      "city=Oslo",
+    );
     queue.push(["digits"], "--key", "987654321", "--delay", "1h");
-    const job = 'test "$MILLRACE_ATTEMPT" = 1 && { echo no such customer >&2; exit 3; }; exec sleep 600';
+    const job =
+      'test "$MILLRACE_ATTEMPT" = 1 && { echo no such customer >&2; exit 3; }; exec sleep 600';
     const worker = queue.startWorker("--backoff", "1ms", "--", "sh", "-c", job);
-    const [{ id }] = await eventually(() => queue.list("--state", "in_flight").filter((each) => each.attempt === 2).length > 0 ? queue.list() : assert.fail());
+    const [{ id }] = await eventually(() =>
+      queue.list("--state", "in_flight").filter((each) => each.attempt === 2).length > 0
+        ? queue.list()
+        : assert.fail(),
+    );
     const page = await visit(t, queue);
-    const find = async (text) => (await page.getByRole("searchbox").fill(text), page.keyboard.press("Enter"));
+    const find = async (text) => (
+      await page.getByRole("searchbox").fill(text),
+      page.keyboard.press("Enter")
+    );
 
     await find("a/b?c");
     await column(page, "body", ["invoice"]);
     await find("987654321");
     await column(page, "body", ["digits"]);
     await find(id);
-    await shows(region(page, "Details"), new RegExp(`Attempt\\s+2\\s+Key\\s+a/b\\?c\\s+Priority\\s+7\\s+Unique\\s+once[^]*process ${worker.child.pid} on`));
+    await shows(
+      region(page, "Details"),
+      new RegExp(
+        `Attempt\\s+2\\s+Key\\s+a/b\\?c\\s+Priority\\s+7\\s+Unique\\s+once[^]*process ${worker.child.pid} on`,
+      ),
+    );
     await shows(region(page, "Headers"), /city\s+Oslo/);
     await shows(region(page, "Last error"), /exit status 3\s+no such customer/);
     await shows(region(page, "Body"), /invoice\s+Text, 7 bytes/);
@@ -85,7 +115,12 @@ describe("the page", () => {
     queue.failAll();
     queue.push(["a", "b", "c"], "--delay", "1h");
     const page = await visit(t, queue, "#/messages");
-    const tick = (body) => page.getByRole("row").filter({ has: page.locator("td.body", { hasText: body }) }).getByRole("checkbox").check();
+    const tick = (body) =>
+      page
+        .getByRole("row")
+        .filter({ has: page.locator("td.body", { hasText: body }) })
+        .getByRole("checkbox")
+        .check();
 
     await tick("a");
     await button(page, "Promote").click();
@@ -177,10 +212,19 @@ describe("the page", () => {
     queue.failAll();
     const { url } = await queue.serve(["--read-only"]);
     const page = await open(t, url);
-    for (const [link, text] of [["#/messages", /^Messages/], ["#/dead", /^Dead letters[^]*exit status 3/], [`#/message?id=${queue.list()[0].id}`, /said 3/]]) {
+    for (const [link, text] of [
+      ["#/messages", /^Messages/],
+      ["#/dead", /^Dead letters[^]*exit status 3/],
+      [`#/message?id=${queue.list()[0].id}`, /said 3/],
+    ]) {
       await page.goto(url + link);
       await shows(page.locator("main"), text);
-      assert.deepEqual((await page.getByRole("button").allInnerTexts()).filter((name) => !/^(Find|Refresh|Download)$/.test(name)), []);
+      assert.deepEqual(
+        (await page.getByRole("button").allInnerTexts()).filter(
+          (name) => !/^(Find|Refresh|Download)$/.test(name),
+        ),
+        [],
+      );
       assert.equal(await page.getByRole("checkbox").count(), 0);
     }
     await shows(page.locator("#header"), /Read-only/);
@@ -191,11 +235,20 @@ describe("the page", () => {
     const binary = Buffer.concat([Buffer.from([0xff, 0x00, 0x41]), randomBytes(15 << 20)]);
     queue.push(["3"], "--key", "k".repeat(1024));
     queue.failAll("head -c 3000 /dev/zero | tr '\\0' e >&2; exit 3");
-    queue.pushWhole("x".repeat(15 << 20), "--key", "k".repeat(1024), "--header", `${"n".repeat(500)}=${"v".repeat(5000)}`);
+    queue.pushWhole(
+      "x".repeat(15 << 20),
+      "--key",
+      "k".repeat(1024),
+      "--header",
+      `${"n".repeat(500)}=${"v".repeat(5000)}`,
+    );
     queue.pushWhole(binary);
     const { url } = await queue.serve();
     const page = await open(t, url, { viewport: { width: 360, height: 740 }, colorScheme: "dark" });
-    const [dead, large, random] = queue.run("list").match(/^\s*\d+/gm).map((id) => id.trim());
+    const [dead, large, random] = queue
+      .run("list")
+      .match(/^\s*\d+/gm)
+      .map((id) => id.trim());
     for (const [link, text] of [
       ["#/", /kkkk/],
       ["#/messages", /binary, 15 MiB/],
@@ -209,7 +262,10 @@ describe("the page", () => {
       await shows(page.locator("main"), text);
       assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 360, link);
     }
-    const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download").click()]);
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      button(page, "Download").click(),
+    ]);
     assert.ok(fs.readFileSync(await download.path()).equals(binary));
   });
 
@@ -217,9 +273,16 @@ describe("the page", () => {
     const page = await visit(t, new Queue(t));
     const lightness = async (colorScheme, property) => {
       await page.emulateMedia({ colorScheme });
-      return Number((await page.evaluate(`getComputedStyle(document.body).${property}`)).match(/\d+/)[0]);
+      return Number(
+        (await page.evaluate(`getComputedStyle(document.body).${property}`)).match(/\d+/)[0],
+      );
     };
-    assert.ok((await lightness("light", "backgroundColor")) > 200 && (await lightness("light", "color")) < 60);
-    assert.ok((await lightness("dark", "backgroundColor")) < 60 && (await lightness("dark", "color")) > 200);
+    assert.ok(
+      (await lightness("light", "backgroundColor")) > 200 &&
+        (await lightness("light", "color")) < 60,
+    );
+    assert.ok(
+      (await lightness("dark", "backgroundColor")) < 60 && (await lightness("dark", "color")) > 200,
+    );
   });
 });

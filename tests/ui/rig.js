@@ -39,7 +39,10 @@ class Background {
   errors = "";
 
   constructor(test, args, env = {}) {
-    this.child = spawn(program, args, { stdio: ["ignore", "ignore", "pipe"], env: { ...process.env, ...env } });
+    this.child = spawn(program, args, {
+      stdio: ["ignore", "ignore", "pipe"],
+      env: { ...process.env, ...env },
+    });
     this.child.stderr.on("data", (text) => (this.errors += text));
     this.closed = once(this.child, "close");
     test.after(async () => {
@@ -62,17 +65,26 @@ class Server extends Background {
   static async start(test, address, args = [], env = {}) {
     const listen = args.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"];
     const server = new Server(test, ["ui", address, ...listen, ...args], env);
-    server.url = await eventually(() => server.errors.match(/serving the page at (\S+)/)?.[1] ?? assert.fail(server.errors));
+    server.url = await eventually(
+      () => server.errors.match(/serving the page at (\S+)/)?.[1] ?? assert.fail(server.errors),
+    );
     return server;
   }
 
   /** Unlike fetch, this can send any header. */
   async send(method, target, headers = {}) {
-    const request = http.request(this.url + target, { method, headers, signal: AbortSignal.timeout(timeout) }).end();
+    const request = http
+      .request(this.url + target, { method, headers, signal: AbortSignal.timeout(timeout) })
+      .end();
     const [answer] = await once(request, "response");
     const bytes = Buffer.concat(await answer.toArray());
     const isJson = answer.headers["content-type"] === "application/json" && bytes.length > 0;
-    return { status: answer.statusCode, headers: answer.headers, bytes, json: isJson ? JSON.parse(bytes) : null };
+    return {
+      status: answer.statusCode,
+      headers: answer.headers,
+      bytes,
+      json: isJson ? JSON.parse(bytes) : null,
+    };
   }
 
   async read(target) {
@@ -96,9 +108,13 @@ function newAddress(folder) {
     return `postgresql://postgres:unseen-password@127.0.0.1:${postgresPort()}/postgres?queue=${name}`;
   }
   const text = fs.readFileSync(path.join(build, "brokers", kind, "settings"), "utf8");
-  const { user, password, port } = Object.fromEntries(text.split("\n").map((line) => line.split("=")));
+  const { user, password, port } = Object.fromEntries(
+    text.split("\n").map((line) => line.split("=")),
+  );
   const authority = `${user}:${password}@127.0.0.1:${port}`;
-  return kind === "activemq" ? `stomp://${authority}/${name}` : `amqp://${authority}/%2F?queue=${name}`;
+  return kind === "activemq"
+    ? `stomp://${authority}/${name}`
+    : `amqp://${authority}/%2F?queue=${name}`;
 }
 
 /** A new and empty queue of the kind under test. */
@@ -112,7 +128,9 @@ class Queue {
   }
 
   run(subcommand, args = [], input = "", allowed = [0]) {
-    const { status, stdout, stderr } = millrace([...subcommand.split(" "), this.address, ...args], { input });
+    const { status, stdout, stderr } = millrace([...subcommand.split(" "), this.address, ...args], {
+      input,
+    });
     assert.ok(allowed.includes(status), stderr);
     return stdout;
   }

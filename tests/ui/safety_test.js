@@ -18,15 +18,40 @@ describe("in a browser", () => {
     const queue = new Queue(t);
     queue.push([markup], "--key", markup, "--unique", markup, "--header", `<b>name</b>=${markup}`);
     const answer = JSON.stringify({ result: "dead", reason: markup });
-    queue.run("work", ["--until-empty", "--persistent", "--", "sh", "-c", 'while read -r _; do echo "$0"; done', answer], "", [1]);
+    queue.run(
+      "work",
+      [
+        "--until-empty",
+        "--persistent",
+        "--",
+        "sh",
+        "-c",
+        'while read -r _; do echo "$0"; done',
+        answer,
+      ],
+      "",
+      [1],
+    );
     queue.push(["bell\x07 and \u202egnirts"], "--key", markup);
     const { url } = await queue.serve();
     const page = await open(t, url);
     const quoted = encodeURIComponent(markup);
-    for (const [link, times] of [["", 1], ["dead", 1], ["messages", 4], [`messages?key=${quoted}`, 5], [`messages?reason=${quoted}`, 4], ["message?id=1", 5], [`message?id=${quoted}`, 1]]) {
+    for (const [link, times] of [
+      ["", 1],
+      ["dead", 1],
+      ["messages", 4],
+      [`messages?key=${quoted}`, 5],
+      [`messages?reason=${quoted}`, 4],
+      ["message?id=1", 5],
+      [`message?id=${quoted}`, 1],
+    ]) {
       await page.goto(`${url}#/${link}`);
       await page.reload();
-      await page.locator("main").getByText(markup).nth(times - 1).waitFor();
+      await page
+        .locator("main")
+        .getByText(markup)
+        .nth(times - 1)
+        .waitFor();
       assert.equal(await page.locator("main img, main b").count(), 0, link);
     }
     await page.goto(`${url}#/message?id=2`);
@@ -35,7 +60,8 @@ describe("in a browser", () => {
 
   it("a key that is not UTF-8 has a link that works", async (t) => {
     const queue = new Queue(t);
-    const script = 'echo "$2" | "$MILLRACE_BUILD/bin/millrace" push "$0" --quiet --key "$(printf "$1")"';
+    const script =
+      'echo "$2" | "$MILLRACE_BUILD/bin/millrace" push "$0" --quiet --key "$(printf "$1")"';
     execFileSync("sh", ["-c", script, queue.address, "k\\377", "wanted"]);
     execFileSync("sh", ["-c", script, queue.address, "k\\376", "other"]);
     const page = await open(t, (await queue.serve()).url);
@@ -48,7 +74,9 @@ describe("in a browser", () => {
     const queue = new Queue(t);
     queue.push(["secret"]);
     const { url } = await queue.serve();
-    const other = http.createServer((_, answer) => answer.setHeader("Content-Type", "text/html").end("<body>"));
+    const other = http.createServer((_, answer) =>
+      answer.setHeader("Content-Type", "text/html").end("<body>"),
+    );
     await once(other.listen(0, "127.0.0.1"), "listening");
     t.after(() => (other.closeAllConnections(), other.close()));
 
@@ -57,7 +85,10 @@ describe("in a browser", () => {
       const outcomes = await page.evaluate(async (target) => {
         const tries = [
           fetch(`${target}api/messages`),
-          fetch(`${target}api/cancel?id=1`, { method: "POST", headers: { "X-Requested-With": "other" } }),
+          fetch(`${target}api/cancel?id=1`, {
+            method: "POST",
+            headers: { "X-Requested-With": "other" },
+          }),
           fetch(`${target}api/cancel?id=1`, { method: "POST", mode: "no-cors" }),
           fetch(`${target}api/body?id=1`, { mode: "no-cors" }),
         ];
@@ -65,7 +96,9 @@ describe("in a browser", () => {
       }, url);
       assert.deepEqual(outcomes, Array(4).fill("rejected"));
 
-      await page.setContent(`<iframe src="${url}"></iframe><form method="post" action="${url}api/cancel?id=1"><button>Send</button></form>`);
+      await page.setContent(
+        `<iframe src="${url}"></iframe><form method="post" action="${url}api/cancel?id=1"><button>Send</button></form>`,
+      );
       assert.equal(await page.frameLocator("iframe").locator("#view").count(), 0);
       await button(page, "Send").click();
       await shows(page.locator("body"), /from another site/);
@@ -79,8 +112,14 @@ describe("in a browser", () => {
     const queue = new Queue(t);
     queue.push(["secret"]);
     const token = "0123456789abcdef";
-    const page = await open(t, `${(await queue.serve([], { MILLRACE_UI_TOKEN: token })).url}#/message?id=1`);
-    const offer = async (text) => (await page.getByLabel("Token").fill(text), page.keyboard.press("Enter"));
+    const page = await open(
+      t,
+      `${(await queue.serve([], { MILLRACE_UI_TOKEN: token })).url}#/message?id=1`,
+    );
+    const offer = async (text) => (
+      await page.getByLabel("Token").fill(text),
+      page.keyboard.press("Enter")
+    );
     await offer("guess");
     await shows(page.getByRole("alert"), /That token is wrong/);
     await offer(token);

@@ -20,9 +20,15 @@ const verbs = {
     label: "Cancel",
     done: "cancelled",
     noun: "message",
-    warning: "A cancelled message is deleted, and its job is ended if it is running. This can't be undone.",
+    warning:
+      "A cancelled message is deleted, and its job is ended if it is running. This can't be undone.",
   },
-  purge: { label: "Purge", done: "purged", noun: "dead letter", warning: "A purged message is deleted. This can't be undone." },
+  purge: {
+    label: "Purge",
+    done: "purged",
+    noun: "dead letter",
+    warning: "A purged message is deleted. This can't be undone.",
+  },
 };
 
 /** @type {Record<import("./api.js").State, Verb[]>} */
@@ -46,7 +52,9 @@ let noticeTimer = 0;
 export function notify(text, kind) {
   const place = /** @type {HTMLElement} */ (document.getElementById("notice"));
   const dismiss = () => place.replaceChildren();
-  place.replaceChildren(h("p", { class: kind }, h("span", {}, text), kind === "error" && button("Dismiss", dismiss)));
+  place.replaceChildren(
+    h("p", { class: kind }, h("span", {}, text), kind === "error" && button("Dismiss", dismiss)),
+  );
   clearTimeout(noticeTimer);
   noticeTimer = kind === "done" ? setTimeout(dismiss, 6000) : 0;
 }
@@ -88,7 +96,10 @@ function apply(verb, target) {
     perform(verb, target.query, (answer) => {
       const count = Number(answer[done]);
       const left = verb === "retry" ? (target.count ?? 0) - count : 0;
-      const rest = left > 0 ? ` ${number(left)} not: a letter stays dead while an unfinished message has its unique value.` : "";
+      const rest =
+        left > 0
+          ? ` ${number(left)} not: a letter stays dead while an unfinished message has its unique value.`
+          : "";
       return `${counted(count, noun)} ${done}.${rest}`;
     });
   if (!warning && target.query.startsWith("id=")) {
@@ -101,7 +112,9 @@ function apply(verb, target) {
       "div",
       { class: "buttons" },
       button("Go back", close, { autofocus: true }),
-      button(`Yes, ${verb}`, () => (close(), carryOut()), { class: warning ? "danger solid" : "solid" }),
+      button(`Yes, ${verb}`, () => (close(), carryOut()), {
+        class: warning ? "danger solid" : "solid",
+      }),
     ),
   ]);
 }
@@ -113,7 +126,10 @@ function apply(verb, target) {
  * @returns {HTMLElement}
  */
 export function actionButton(verb, target, label = verbs[verb].label) {
-  return button(label, () => target && apply(verb, target), { class: verbs[verb].warning && "danger", disabled: !target });
+  return button(label, () => target && apply(verb, target), {
+    class: verbs[verb].warning && "danger",
+    disabled: !target,
+  });
 }
 
 /** @type {(ids: string[]) => Target} */
@@ -140,18 +156,32 @@ export function pauseButton(paused) {
  */
 function editLimits(status) {
   /** @type {Record<string, string>} */
-  const before = { rate: status.rate_text.replace("none", ""), concurrency: String(status.limits.concurrency ?? "") };
+  const before = {
+    rate: status.rate_text.replace("none", ""),
+    concurrency: String(status.limits.concurrency ?? ""),
+  };
   const problem = h("p", { class: "problem", role: "alert" });
   /** @type {(name: string, label: string, hint: string) => Node} */
   const field = (name, label, hint) =>
-    h("label", {}, label, h("input", { name, value: before[name], placeholder: "none", autocomplete: "off" }), h("small", {}, hint));
+    h(
+      "label",
+      {},
+      label,
+      h("input", { name, value: before[name], placeholder: "none", autocomplete: "off" }),
+      h("small", {}, hint),
+    );
 
   /** @type {(valueOf: (name: string) => string, close: () => void) => Promise<void>} */
   async function save(valueOf, close) {
     const edited = Object.keys(before).filter((name) => valueOf(name).trim() !== before[name]);
     try {
       if (edited.length > 0) {
-        await act("limit", edited.map((name) => queryText({ [name]: encoded(valueOf(name).trim() || "none") })).join("&"));
+        await act(
+          "limit",
+          edited
+            .map((name) => queryText({ [name]: encoded(valueOf(name).trim() || "none") }))
+            .join("&"),
+        );
         notify("Limits set.", "done");
         dispatchEvent(new Event(queueChanged));
       }
@@ -168,7 +198,12 @@ function editLimits(status) {
       field("rate", "Rate", "The most starts, such as 50/s, 100/min or 10/5s. Empty for no limit."),
       field("concurrency", "Concurrency", "The most messages in flight. Empty for no limit."),
       problem,
-      h("div", { class: "buttons" }, button("Go back", close), h("button", { class: "solid" }, "Set limits")),
+      h(
+        "div",
+        { class: "buttons" },
+        button("Go back", close),
+        h("button", { class: "solid" }, "Set limits"),
+      ),
     ),
   ]);
 }

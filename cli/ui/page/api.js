@@ -46,7 +46,8 @@ export class Refusal extends Error {
 export const hasStatus = (error, status) => error instanceof Refusal && error.status === status;
 
 /** @type {(error: unknown) => string} */
-export const explain = (error) => (error instanceof Refusal ? error.message : "millrace ui does not answer");
+export const explain = (error) =>
+  error instanceof Refusal ? error.message : "millrace ui does not answer";
 
 // Storage belongs to one port, whereas a cookie would go to every server on the host.
 export const token = {

@@ -41,18 +41,37 @@ export function chart({ title, unit, tone, series, span }) {
   /** @type {(age: number) => string} */
   const x = (age) => (width * (1 - age / shown)).toFixed(1);
   const shapes = stretches(series).flatMap((points) => {
-    const line = points.map(([age, value]) => `${x(age)},${(height * (1 - value / top)).toFixed(1)}`).join(" ");
+    const line = points
+      .map(([age, value]) => `${x(age)},${(height * (1 - value / top)).toFixed(1)}`)
+      .join(" ");
     const [left, right] = [x(points[0][0]), x(points[points.length - 1][0])];
-    return [svg("polygon", { points: `${left},${height} ${line} ${right},${height}` }), svg("polyline", { points: line })];
+    return [
+      svg("polygon", { points: `${left},${height} ${line} ${right},${height}` }),
+      svg("polyline", { points: line }),
+    ];
   });
   const latest = series.at(-1)?.[1] ?? null;
   const summary = `${title} over the last ${duration(shown)}: at most ${about(highest)} ${unit}`;
   return h(
     "section",
     { class: `card chart ${tone}`, "aria-label": title },
-    h("header", {}, h("h2", {}, title), h("p", {}, h("strong", {}, latest === null ? "–" : about(latest)), ` ${unit}`)),
+    h(
+      "header",
+      {},
+      h("h2", {}, title),
+      h("p", {}, h("strong", {}, latest === null ? "–" : about(latest)), ` ${unit}`),
+    ),
     h("small", { class: "scale" }, about(top)),
-    svg("svg", { viewBox: `0 -2 ${width} ${height + 4}`, preserveAspectRatio: "none", role: "img", "aria-label": summary }, ...shapes),
+    svg(
+      "svg",
+      {
+        viewBox: `0 -2 ${width} ${height + 4}`,
+        preserveAspectRatio: "none",
+        role: "img",
+        "aria-label": summary,
+      },
+      ...shapes,
+    ),
     h("footer", {}, h("small", {}, `${duration(shown)} ago`), h("small", {}, "now")),
   );
 }

@@ -24,7 +24,12 @@ function groupButtons(group) {
     detail: h("p", {}, reasonText(group), ` (${number(group.messages)} when last counted)`),
     count: group.messages,
   };
-  return h("div", { class: "buttons" }, actionButton("retry", target), actionButton("purge", target));
+  return h(
+    "div",
+    { class: "buttons" },
+    actionButton("retry", target),
+    actionButton("purge", target),
+  );
 }
 
 /** @type {(groups: Group[], status: Status) => Node} */
@@ -36,26 +41,48 @@ function reasonsTable(groups, status) {
   ];
   const rows = groups.map((group) => [
     number(group.messages),
-    status.is_broker ? reasonText(group) : h("a", { href: link("messages", { reason: encoded(group.name, group.name_hex) }) }, reasonText(group)),
+    status.is_broker
+      ? reasonText(group)
+      : h(
+          "a",
+          { href: link("messages", { reason: encoded(group.name, group.name_hex) }) },
+          reasonText(group),
+        ),
     !status.is_broker && !status.read_only && groupButtons(group),
   ]);
   const most = 100;
-  return h("div", { class: "card reasons" }, table("Reasons", columns, rows), groups.length >= most && h("small", {}, `These are the ${most} commonest reasons.`));
+  return h(
+    "div",
+    { class: "card reasons" },
+    table("Reasons", columns, rows),
+    groups.length >= most && h("small", {}, `These are the ${most} commonest reasons.`),
+  );
 }
 
 /** @type {(status: Status) => Node} */
 function toolbar(status) {
-  const detail = status.dead !== null && h("p", {}, `${counted(status.dead, "letter")} when last counted.`);
-  const all = status.dead === 0 ? null : { query: "all=true", text: "every dead letter", detail, count: status.dead ?? 0 };
+  const detail =
+    status.dead !== null && h("p", {}, `${counted(status.dead, "letter")} when last counted.`);
+  const all =
+    status.dead === 0
+      ? null
+      : { query: "all=true", text: "every dead letter", detail, count: status.dead ?? 0 };
   return h(
     "div",
     { class: "toolbar" },
     h("h1", {}, "Dead letters"),
-    !status.read_only && h("div", { class: "buttons" }, actionButton("retry", all, "Retry all"), actionButton("purge", all, "Purge all")),
+    !status.read_only &&
+      h(
+        "div",
+        { class: "buttons" },
+        actionButton("retry", all, "Retry all"),
+        actionButton("purge", all, "Purge all"),
+      ),
   );
 }
 
-const none = "There are no dead letters. A message that runs out of attempts, or is given up, comes here.";
+const none =
+  "There are no dead letters. A message that runs out of attempts, or is given up, comes here.";
 
 /** @type {(letters: Letters, status: Status) => Child[]} */
 function brokerLetters({ groups, messages }, status) {
@@ -67,8 +94,15 @@ function brokerLetters({ groups, messages }, status) {
     { name: "Body", kind: "wide" },
     { name: "Reason", kind: "wide" },
   ];
-  const rows = messages.map((row) => [String(row.attempt), bodyExcerpt(row), literal(row.last_error ?? "")]);
-  return [reasonsTable(groups, status), card(`The first ${counted(rows.length, "letter")}`, table("Letters", columns, rows))];
+  const rows = messages.map((row) => [
+    String(row.attempt),
+    bodyExcerpt(row),
+    literal(row.last_error ?? ""),
+  ]);
+  return [
+    reasonsTable(groups, status),
+    card(`The first ${counted(rows.length, "letter")}`, table("Letters", columns, rows)),
+  ];
 }
 
 /** A broker's letters, once they have been asked for. They are out of date after any action. */
@@ -90,8 +124,15 @@ function renderForBroker(status, redraw) {
   const why = `To show its dead letters, ${status.kind} has to take each and put it back, so `;
   const offer = status.read_only
     ? h("p", {}, `${why}a read-only page can't show them.`)
-    : h("div", { class: "toolbar" }, h("p", {}, `${why}they are read only when you ask.`), button("Read them", readLetters));
-  return status.dead === 0 ? [toolbar(status), nothing(none)] : [toolbar(status), offer, ...(letters ? brokerLetters(letters, status) : [])];
+    : h(
+        "div",
+        { class: "toolbar" },
+        h("p", {}, `${why}they are read only when you ask.`),
+        button("Read them", readLetters),
+      );
+  return status.dead === 0
+    ? [toolbar(status), nothing(none)]
+    : [toolbar(status), offer, ...(letters ? brokerLetters(letters, status) : [])];
 }
 
 /** @type {import("./frame.js").View} */
@@ -103,6 +144,9 @@ export const deadView = {
       return (status) => renderForBroker(status, redraw);
     }
     const reasons = await read("reasons");
-    return (status) => [toolbar(status), ...groupsOr(reasons, none, (groups) => reasonsTable(groups, status))];
+    return (status) => [
+      toolbar(status),
+      ...groupsOr(reasons, none, (groups) => reasonsTable(groups, status)),
+    ];
   },
 };

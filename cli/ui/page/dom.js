@@ -27,7 +27,9 @@ function filled(element, attributes, children) {
  * @returns {Node[]}
  */
 function present(children) {
-  return children.flatMap((child) => (!child ? [] : typeof child === "string" ? new Text(child) : child));
+  return children.flatMap((child) =>
+    !child ? [] : typeof child === "string" ? new Text(child) : child,
+  );
 }
 
 /**
@@ -64,7 +66,11 @@ export function patch(parent, ...children) {
     const old = existing[index];
     if (!old) {
       parent.append(fresh);
-    } else if (old instanceof Element && fresh instanceof Element && old.tagName === fresh.tagName) {
+    } else if (
+      old instanceof Element &&
+      fresh instanceof Element &&
+      old.tagName === fresh.tagName
+    ) {
       copyAttributes(fresh, old);
       patch(old, ...fresh.childNodes);
     } else if (!old.isEqualNode(fresh)) {

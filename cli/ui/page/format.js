@@ -3,7 +3,12 @@
 import { h } from "./dom.js";
 
 /** @type {Record<import("./api.js").State, string>} */
-export const stateNames = { ready: "Ready", in_flight: "In flight", delayed: "Delayed", dead: "Dead" };
+export const stateNames = {
+  ready: "Ready",
+  in_flight: "In flight",
+  delayed: "Delayed",
+  dead: "Dead",
+};
 
 const whole = new Intl.NumberFormat("en");
 const rough = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -24,7 +29,12 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
  */
 export function duration(seconds) {
   const all = Math.round(seconds);
-  const parts = [Math.floor(all / 86400), Math.floor(all / 3600) % 24, Math.floor(all / 60) % 60, all % 60];
+  const parts = [
+    Math.floor(all / 86400),
+    Math.floor(all / 3600) % 24,
+    Math.floor(all / 60) % 60,
+    all % 60,
+  ];
   const first = parts.findIndex((part) => part > 0);
   const shown = ["d", "h", "min", "s"].flatMap((unit, index) =>
     parts[index] > 0 && index < first + 2 ? `${number(parts[index])} ${unit}` : [],
@@ -47,7 +57,9 @@ export const time = (iso) => `${moment.format(new Date(iso))} (${relative(iso)})
 /** @type {(bytes: number) => string} */
 export function size(bytes) {
   const power = bytes < 1024 ? 0 : bytes < 1024 ** 2 ? 1 : 2;
-  return power === 0 ? counted(bytes, "byte") : `${about(bytes / 1024 ** power)} ${power === 1 ? "KiB" : "MiB"}`;
+  return power === 0
+    ? counted(bytes, "byte")
+    : `${about(bytes / 1024 ** power)} ${power === 1 ? "KiB" : "MiB"}`;
 }
 
 /**
@@ -79,7 +91,10 @@ export function literal(text, hex) {
 export function hexDump(hex) {
   const lines = (hex.match(/.{1,32}/g) ?? []).map((line, index) => {
     const bytes = line.match(/../g) ?? [];
-    const ascii = String.fromCharCode(...bytes.map((byte) => parseInt(byte, 16))).replace(/[^ -~]/g, ".");
+    const ascii = String.fromCharCode(...bytes.map((byte) => parseInt(byte, 16))).replace(
+      /[^ -~]/g,
+      ".",
+    );
     return `${(index * 16).toString(16).padStart(6, "0")}  ${bytes.join(" ").padEnd(47)}  ${ascii}`;
   });
   return lines.join("\n");

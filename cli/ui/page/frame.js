@@ -20,7 +20,8 @@ import { currentRoute, encoded, link } from "./route.js";
 export const states = ["ready", "in_flight", "delayed", "dead"];
 
 /** @type {(age: number | null) => string | undefined} Nothing while a figure is fresh. */
-export const ageNote = (age) => (age !== null && age > 8 ? `counted ${duration(age)} ago` : undefined);
+export const ageNote = (age) =>
+  age !== null && age > 8 ? `counted ${duration(age)} ago` : undefined;
 
 /**
  * @param {import("./api.js").Groups} reading
@@ -54,19 +55,28 @@ async function find(text) {
 function navigation(status) {
   const { view } = currentRoute();
   /** @type {(to: string, isCurrent: boolean, ...content: Child[]) => Node} */
-  const tab = (to, isCurrent, ...content) => h("a", { href: link(to), "aria-current": isCurrent && "page" }, ...content);
+  const tab = (to, isCurrent, ...content) =>
+    h("a", { href: link(to), "aria-current": isCurrent && "page" }, ...content);
   return h(
     "nav",
     { "aria-label": "Views" },
     tab("", view === "", "Overview"),
     !status.is_broker && tab("messages", view.startsWith("message"), "Messages"),
-    tab("dead", view === "dead", "Dead letters ", !!status.dead && h("span", { class: "badge dead" }, number(status.dead))),
+    tab(
+      "dead",
+      view === "dead",
+      "Dead letters ",
+      !!status.dead && h("span", { class: "badge dead" }, number(status.dead)),
+    ),
   );
 }
 
 /** @type {(status: Status) => Node} */
 function controls(status) {
-  const limits = [status.rate_text !== "none" && status.rate_text, status.limits.concurrency && `${number(status.limits.concurrency)} at once`].filter(Boolean);
+  const limits = [
+    status.rate_text !== "none" && status.rate_text,
+    status.limits.concurrency && `${number(status.limits.concurrency)} at once`,
+  ].filter(Boolean);
   const canSteer = !status.read_only && !status.is_broker;
   return h(
     "div",
@@ -95,10 +105,21 @@ export function header(status) {
   const search = form(
     { role: "search" },
     (field) => find(field("wanted")),
-    h("input", { name: "wanted", type: "search", required: true, placeholder: "Find by id or key", "aria-label": "Find by id or key", "aria-keyshortcuts": "/", autocomplete: "off" }),
+    h("input", {
+      name: "wanted",
+      type: "search",
+      required: true,
+      placeholder: "Find by id or key",
+      "aria-label": "Find by id or key",
+      "aria-keyshortcuts": "/",
+      autocomplete: "off",
+    }),
     h("button", {}, "Find"),
   );
-  return [h("div", {}, name, controls(status)), h("div", {}, navigation(status), !status.is_broker && search)];
+  return [
+    h("div", {}, name, controls(status)),
+    h("div", {}, navigation(status), !status.is_broker && search),
+  ];
 }
 
 /**
@@ -108,12 +129,20 @@ export function header(status) {
  */
 export function banners(status, isCutOff) {
   /** @type {(kind: string, title: string, ...text: Child[]) => Node} */
-  const banner = (kind, title, ...text) => h("p", { class: kind }, h("strong", {}, title), " ", ...text);
+  const banner = (kind, title, ...text) =>
+    h("p", { class: kind }, h("strong", {}, title), " ", ...text);
   const advice = "Any figures shown are the last known. This page keeps trying.";
   return [
     isCutOff && banner("error", "millrace ui does not answer.", advice),
-    !isCutOff && status?.error && banner("error", "The queue can't be reached.", advice, h("br"), literal(status.error)),
-    status?.paused && banner("warning", "Paused.", "Running jobs finish, and no more start until the queue is resumed."),
+    !isCutOff &&
+      status?.error &&
+      banner("error", "The queue can't be reached.", advice, h("br"), literal(status.error)),
+    status?.paused &&
+      banner(
+        "warning",
+        "Paused.",
+        "Running jobs finish, and no more start until the queue is resumed.",
+      ),
   ];
 }
 
@@ -132,7 +161,13 @@ export function signIn(tryAgain) {
         "label",
         {},
         "Token",
-        h("input", { name: "token", type: "password", required: true, pattern: " *[!-~]+ *", autocomplete: "current-password" }),
+        h("input", {
+          name: "token",
+          type: "password",
+          required: true,
+          pattern: " *[!-~]+ *",
+          autocomplete: "current-password",
+        }),
         h("small", {}, "It is in the server's --token-file or MILLRACE_UI_TOKEN."),
       ),
       h("p", { class: "problem", role: "alert" }, wasWrong && "That token is wrong."),

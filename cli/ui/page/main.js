@@ -68,7 +68,9 @@ async function fetchChanges() {
     const view = currentView().isLive || !page.isLoaded ? await loadView(status) : {};
     return { status, isCutOff: false, needsToken: false, ...view };
   } catch (error) {
-    return hasStatus(error, 401) ? { status: null, isCutOff: false, needsToken: true } : { isCutOff: true };
+    return hasStatus(error, 401)
+      ? { status: null, isCutOff: false, needsToken: true }
+      : { isCutOff: true };
   }
 }
 

@@ -12,7 +12,11 @@ import { decoded, link } from "./route.js";
 
 /** @type {(facts: [Child, Child][]) => Node} Without those that have no value. */
 function factList(facts) {
-  return h("dl", {}, ...facts.flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])));
+  return h(
+    "dl",
+    {},
+    ...facts.flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])),
+  );
 }
 
 /** @type {(text: string, kind?: string) => Node} It can take the focus, to be scrolled by keyboard. */
@@ -32,7 +36,11 @@ function detailsCard(message) {
       ["Pushed", message.pushed && time(message.pushed)],
       ["Due", message.due && time(message.due)],
       ["Started", message.started && time(message.started)],
-      ["Worker", message.host !== null && h("span", {}, `process ${message.process} on `, literal(message.host))],
+      [
+        "Worker",
+        message.host !== null &&
+          h("span", {}, `process ${message.process} on `, literal(message.host)),
+      ],
     ]),
   );
 }
@@ -41,11 +49,14 @@ function detailsCard(message) {
 function headersCard({ headers }) {
   const most = 200;
   const all = Object.entries(headers);
-  const shown = factList(all.slice(0, most).map(([name, value]) => [literal(name), literal(value)]));
+  const shown = factList(
+    all.slice(0, most).map(([name, value]) => [literal(name), literal(value)]),
+  );
   return card(
     "Headers",
     all.length > 0 ? h("div", { class: "scrolls", tabindex: 0 }, shown) : nothing("None."),
-    all.length > most && h("small", {}, `The first ${most} of ${number(all.length)}. millrace show gives them all.`),
+    all.length > most &&
+      h("small", {}, `The first ${most} of ${number(all.length)}. millrace show gives them all.`),
   );
 }
 
@@ -67,11 +78,17 @@ function bodyCard({ id, body, body_hex, body_size }) {
   }
   const hex = body_hex?.slice(0, 2 * 4096);
   const shown = hex ? hex.length / 2 : new TextEncoder().encode(body).length;
-  const extent = shown < body_size ? `the first ${size(shown)} of ${size(body_size)}` : size(body_size);
+  const extent =
+    shown < body_size ? `the first ${size(shown)} of ${size(body_size)}` : size(body_size);
   return card(
     "Body",
     hex ? block(hexDump(hex), "hex") : block(visible(body)),
-    h("div", { class: "toolbar" }, h("small", {}, `${hex ? "Binary" : "Text"}, ${extent}`), button("Download", () => download(id))),
+    h(
+      "div",
+      { class: "toolbar" },
+      h("small", {}, `${hex ? "Binary" : "Text"}, ${extent}`),
+      button("Download", () => download(id)),
+    ),
   );
 }
 
@@ -83,10 +100,19 @@ function render(message, status) {
       "div",
       { class: "toolbar" },
       h("div", { class: "heading" }, h("h1", {}, `Message ${message.id}`), stateBadge(message)),
-      h("div", { class: "buttons" }, refreshButton(), ...verbs.map((verb) => actionButton(verb, byIds([message.id])))),
+      h(
+        "div",
+        { class: "buttons" },
+        refreshButton(),
+        ...verbs.map((verb) => actionButton(verb, byIds([message.id]))),
+      ),
     ),
     h("div", { class: "columns" }, detailsCard(message), headersCard(message)),
-    message.last_error !== null && card(message.state === "dead" ? "Why it is dead" : "Last error", block(visible(message.last_error))),
+    message.last_error !== null &&
+      card(
+        message.state === "dead" ? "Why it is dead" : "Last error",
+        block(visible(message.last_error)),
+      ),
     bodyCard(message),
   ];
 }
@@ -95,7 +121,10 @@ function render(message, status) {
 function gone(id) {
   return [
     h("h1", {}, "There is no message ", literal(...decoded(id))),
-    nothing("It is done, cancelled or purged, or it never existed. ", h("a", { href: link("messages") }, "Show all messages")),
+    nothing(
+      "It is done, cancelled or purged, or it never existed. ",
+      h("a", { href: link("messages") }, "Show all messages"),
+    ),
   ];
 }
 

@@ -19,11 +19,15 @@ const previousPages = /** @type {Map<string, string>} */ (new Map());
 export const stateBadge = ({ state }) => h("span", { class: `badge ${state}` }, stateNames[state]);
 
 /** @type {(row: Row) => Child} */
-export const keyLink = ({ key, key_hex }) => key !== null && h("a", { href: link("messages", { key: encoded(key, key_hex) }) }, literal(key, key_hex));
+export const keyLink = ({ key, key_hex }) =>
+  key !== null &&
+  h("a", { href: link("messages", { key: encoded(key, key_hex) }) }, literal(key, key_hex));
 
 /** @type {(row: Row) => Child} */
 export function bodyExcerpt(row) {
-  return row.body_hex || row.body_size === 0 ? h("small", {}, row.body_size === 0 ? "empty" : `binary, ${size(row.body_size)}`) : literal(row.body);
+  return row.body_hex || row.body_size === 0
+    ? h("small", {}, row.body_size === 0 ? "empty" : `binary, ${size(row.body_size)}`)
+    : literal(row.body);
 }
 
 /** @type {(row: Row) => Child} Where it is, or what it waits for. */
@@ -44,8 +48,18 @@ function situation(row) {
 function stateFilter({ state, key }, status) {
   /** @type {(to: string | undefined, label: string, count?: number | null) => Node} */
   const choice = (to, label, count) =>
-    h("a", { href: link("messages", { state: to, key }), "aria-current": to === state && "true" }, label, !key && typeof count === "number" && h("small", {}, ` ${number(count)}`));
-  return h("nav", { class: "choices", "aria-label": "States" }, choice(undefined, "All"), ...states.map((each) => choice(each, stateNames[each], status[each])));
+    h(
+      "a",
+      { href: link("messages", { state: to, key }), "aria-current": to === state && "true" },
+      label,
+      !key && typeof count === "number" && h("small", {}, ` ${number(count)}`),
+    );
+  return h(
+    "nav",
+    { class: "choices", "aria-label": "States" },
+    choice(undefined, "All"),
+    ...states.map((each) => choice(each, stateNames[each], status[each])),
+  );
 }
 
 /** @type {(filter: Query) => Child[]} */
@@ -58,7 +72,8 @@ function heading({ state, key, reason }) {
   return [
     h("h1", {}, "Messages with the key ", literal(...decoded(key))),
     h("a", { href: link("messages", { state }) }, "Show every key"),
-    /^\d+$/.test(key) && h("a", { href: link("message", { id: key }) }, `Show the message with the id ${key}`),
+    /^\d+$/.test(key) &&
+      h("a", { href: link("message", { id: key }) }, `Show the message with the id ${key}`),
   ];
 }
 
@@ -79,9 +94,11 @@ function pager(filter, next) {
   return h(
     "nav",
     { class: "pager", "aria-label": "Pages" },
-    filter.after && h("a", { href: link("messages", { ...filter, after: undefined }) }, "First page"),
+    filter.after &&
+      h("a", { href: link("messages", { ...filter, after: undefined }) }, "First page"),
     previous && h("a", { href: previous, rel: "prev" }, "Previous page"),
-    next && h("a", { href: link("messages", { ...filter, after: next }), rel: "next" }, "Next page"),
+    next &&
+      h("a", { href: link("messages", { ...filter, after: next }), rel: "next" }, "Next page"),
   );
 }
 
@@ -157,7 +174,10 @@ export const messagesView = {
     const filter = { state, key, reason, after };
     const page = await read("messages", filter);
     if (page.next) {
-      previousPages.set(link("messages", { ...filter, after: page.next }), link("messages", filter));
+      previousPages.set(
+        link("messages", { ...filter, after: page.next }),
+        link("messages", filter),
+      );
     }
     const listing = new Listing(page.messages, redraw);
     return (status) => [
@@ -165,8 +185,15 @@ export const messagesView = {
       h(
         "div",
         { class: "toolbar" },
-        reason === undefined ? stateFilter(filter, status) : h("a", { href: link("dead") }, "All reasons"),
-        h("div", { class: "buttons" }, refreshButton(), ...(status.read_only ? [] : listing.buttons())),
+        reason === undefined
+          ? stateFilter(filter, status)
+          : h("a", { href: link("dead") }, "All reasons"),
+        h(
+          "div",
+          { class: "buttons" },
+          refreshButton(),
+          ...(status.read_only ? [] : listing.buttons()),
+        ),
       ),
       page.messages.length > 0 ? listing.table(!status.read_only) : nothing(whyEmpty(filter, page)),
       pager(filter, page.next),

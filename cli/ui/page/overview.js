@@ -15,7 +15,13 @@ import { encoded, link } from "./route.js";
  * @returns {HTMLElement}
  */
 function tile({ label, value, note, href, tone = "" }) {
-  return h(href ? "a" : "div", { class: `tile ${tone}`, href }, h("span", {}, label), h("strong", {}, value), h("small", {}, note));
+  return h(
+    href ? "a" : "div",
+    { class: `tile ${tone}`, href },
+    h("span", {}, label),
+    h("strong", {}, value),
+    h("small", {}, note),
+  );
 }
 
 /** @type {(status: Status, state: import("./api.js").State) => HTMLElement} */
@@ -26,7 +32,8 @@ function countTile(status, state) {
     label: stateNames[state],
     value: count === null ? "–" : number(count),
     note: isKnown ? ageNote(status.counts_age_seconds) : `${status.kind} can't tell`,
-    href: state === "dead" ? link("dead") : status.is_broker ? undefined : link("messages", { state }),
+    href:
+      state === "dead" ? link("dead") : status.is_broker ? undefined : link("messages", { state }),
     tone: count ? state : "",
   });
 }
@@ -65,8 +72,16 @@ function workersCard(status) {
     { name: "Holds", kind: "number" },
     { name: "Started", kind: "number" },
   ];
-  const rows = status.workers.map((each) => [literal(each.host), String(each.process), number(each.held), relative(each.started)]);
-  const none = status.activity_age_seconds === null ? nothing("Not known.") : nothing("No worker is running. ", h("code", {}, "millrace work"), " starts one.");
+  const rows = status.workers.map((each) => [
+    literal(each.host),
+    String(each.process),
+    number(each.held),
+    relative(each.started),
+  ]);
+  const none =
+    status.activity_age_seconds === null
+      ? nothing("Not known.")
+      : nothing("No worker is running. ", h("code", {}, "millrace work"), " starts one.");
   return card("Workers", rows.length > 0 ? table("Workers", columns, rows) : none);
 }
 
@@ -83,7 +98,11 @@ function keysCard(keys) {
       "Keys",
       columns,
       groups.map(({ name, name_hex, messages }) => [
-        h("a", { href: link("messages", { key: encoded(name, name_hex) }) }, literal(name, name_hex)),
+        h(
+          "a",
+          { href: link("messages", { key: encoded(name, name_hex) }) },
+          literal(name, name_hex),
+        ),
         h("progress", { value: messages, max: groups[0].messages, "aria-hidden": "true" }),
         number(messages),
       ]),
@@ -95,8 +114,16 @@ function keysCard(keys) {
 function brokerCard({ kind }) {
   return card(
     `What ${kind} can't do`,
-    h("p", {}, `${kind} gives counts and dead letters. It can't tell the throughput, the failures, the oldest message's age, the workers or the keys.`),
-    h("p", {}, "It can't list, cancel or promote single messages, pause, or hold a shared limit. A queue file and PostgreSQL can do all of these."),
+    h(
+      "p",
+      {},
+      `${kind} gives counts and dead letters. It can't tell the throughput, the failures, the oldest message's age, the workers or the keys.`,
+    ),
+    h(
+      "p",
+      {},
+      "It can't list, cancel or promote single messages, pause, or hold a shared limit. A queue file and PostgreSQL can do all of these.",
+    ),
   );
 }
 
@@ -104,22 +131,51 @@ function brokerCard({ kind }) {
 function render(status, overview) {
   const span = overview.span_seconds;
   const [value, note] = timeToDrain(status, overview.depth_change_per_second);
-  const depth = chart({ title: "Depth", unit: "ready or in flight", tone: "ready", series: overview.depth, span });
+  const depth = chart({
+    title: "Depth",
+    unit: "ready or in flight",
+    tone: "ready",
+    series: overview.depth,
+    span,
+  });
   const isEmpty = states.every((state) => status[state] === 0);
   return [
     h("h1", { class: "unseen" }, "Overview"),
-    h("div", { class: "tiles" }, ...states.map((state) => countTile(status, state)), oldestTile(status), tile({ label: "Time to drain", value, note })),
-    h("div", {}, isEmpty && nothing("The queue is empty. ", h("code", {}, "millrace push"), " adds messages.")),
+    h(
+      "div",
+      { class: "tiles" },
+      ...states.map((state) => countTile(status, state)),
+      oldestTile(status),
+      tile({ label: "Time to drain", value, note }),
+    ),
+    h(
+      "div",
+      {},
+      isEmpty && nothing("The queue is empty. ", h("code", {}, "millrace push"), " adds messages."),
+    ),
     status.is_broker
       ? h("div", { class: "columns" }, depth, brokerCard(status))
       : h(
           "div",
           { class: "charts" },
           depth,
-          chart({ title: "Throughput", unit: "done a second", tone: "in_flight", series: overview.done_per_second, span }),
-          chart({ title: "Failures", unit: "failed a second", tone: "dead", series: overview.failed_per_second, span }),
+          chart({
+            title: "Throughput",
+            unit: "done a second",
+            tone: "in_flight",
+            series: overview.done_per_second,
+            span,
+          }),
+          chart({
+            title: "Failures",
+            unit: "failed a second",
+            tone: "dead",
+            series: overview.failed_per_second,
+            span,
+          }),
         ),
-    !status.is_broker && h("div", { class: "columns" }, workersCard(status), keysCard(overview.keys)),
+    !status.is_broker &&
+      h("div", { class: "columns" }, workersCard(status), keysCard(overview.keys)),
   ];
 }
 

@@ -20,7 +20,10 @@ export function decoded(value) {
   try {
     return [decodeURIComponent(value)];
   } catch {
-    const hex = value.replace(/%([0-9a-f]{2})|[^]/gi, (character, digits) => digits ?? character.charCodeAt(0).toString(16));
+    const hex = value.replace(
+      /%([0-9a-f]{2})|[^]/gi,
+      (character, digits) => digits ?? character.charCodeAt(0).toString(16),
+    );
     return ["", hex];
   }
 }
