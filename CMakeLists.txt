@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(millrace
-  VERSION 1.0.0
+  VERSION 1.1.0
   DESCRIPTION "A thread pool that takes on only the work it can handle"
   LANGUAGES CXX)
 

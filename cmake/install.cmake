@@ -33,8 +33,9 @@ endfunction()
 
 millrace_pkg_config(millrace "${PROJECT_DESCRIPTION}" millrace "")
 if(MILLRACE_BUILD_QUEUES)
+  # The queues use the pool's insides, so the two must be of one release.
   millrace_pkg_config(millrace-queues "Feeds a millrace pool from a durable queue"
-    millrace_queues "millrace;${queues_modules}")
+    millrace_queues "millrace = ${PROJECT_VERSION};${queues_modules}")
 endif()
 
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/millrace)

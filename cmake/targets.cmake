@@ -12,6 +12,7 @@ endfunction()
 function(millrace_library target public_name)
   add_library(${target} ${ARGN})
   add_library(millrace::${public_name} ALIAS ${target})
+  # A minor release may change the binary interface, so the soname has both numbers.
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${public_name}
     POSITION_INDEPENDENT_CODE ON
