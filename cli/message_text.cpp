@@ -103,7 +103,7 @@ std::string content_rows(const message& content) {
 }  // namespace
 
 std::string summary_line(const message_info& info) {
-  constexpr std::size_t most_shown = 60;
+  constexpr std::size_t most_shown = summary_body_size - 1;  // The last shows that there is more.
   const message& content = info.content;
   std::string line = fmt::format("{:<6} {:<9}  attempt {}", printable(content.id),
                                  name_of(info.state), content.attempt);

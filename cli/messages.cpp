@@ -13,7 +13,10 @@
 namespace millrace::cli {
 namespace {
 
-void print_messages(queue_admin& admin, const message_filter& filter, bool as_json) {
+void print_messages(queue_admin& admin, message_filter filter, bool as_json) {
+  if (!as_json) {
+    filter.max_body_size = summary_body_size;
+  }
   bool none = true;
   admin.list(filter, [&](const message_info& each) {
     const bool first = std::exchange(none, false);

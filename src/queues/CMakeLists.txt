@@ -12,11 +12,13 @@ millrace_library(millrace_queues queues
   controls.cpp
   open_queue.cpp
   stored_headers.cpp
+  sqlite/candidates.cpp
   sqlite/claim.cpp
   sqlite/clocks.cpp
   sqlite/connection.cpp
   sqlite/database.cpp
   sqlite/dead_letters.cpp
+  sqlite/dead_reasons.cpp
   sqlite/file_admin.cpp
   sqlite/file_guard.cpp
   sqlite/file_path.cpp
@@ -25,7 +27,9 @@ millrace_library(millrace_queues queues
   sqlite/file_subscription.cpp
   sqlite/first_release.cpp
   sqlite/format.cpp
+  sqlite/group_counter.cpp
   sqlite/inspector.cpp
+  sqlite/key_lengths.cpp
   sqlite/key_order.cpp
   sqlite/push.cpp
   sqlite/push_times.cpp
@@ -33,6 +37,7 @@ millrace_library(millrace_queues queues
   sqlite/settings.cpp
   sqlite/states.cpp
   sqlite/supply.cpp
+  sqlite/totals.cpp
   sqlite/transitions.cpp
   sqlite/vfs/disk_reserve.cpp
   sqlite/vfs/file_handle.cpp

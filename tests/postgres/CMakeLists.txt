@@ -9,8 +9,9 @@ set_tests_properties(remove_postgres PROPERTIES FIXTURES_CLEANUP postgres LABELS
 
 millrace_test(postgres_tests
   SOURCES access_test.cpp address_test.cpp claim_test.cpp contract_test.cpp lease_test.cpp
-    liveness_test.cpp outage_test.cpp schema_test.cpp transaction_test.cpp
+    liveness_test.cpp outage_test.cpp schema_test.cpp specimen_test.cpp transaction_test.cpp
   LIBRARIES millrace_postgres_rig millrace_test_proxy millrace_queue_contract millrace_control_contract
+    millrace_statistics_contract
   LABEL postgres PROPERTIES FIXTURES_REQUIRED postgres)
 if(MILLRACE_BUILD_CLI)
   target_sources(postgres_tests PRIVATE command_test.cpp)

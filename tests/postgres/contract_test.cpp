@@ -1,5 +1,6 @@
 #include "postgres/fixture.hpp"
 #include "queues/contract/control_contract.hpp"
+#include "queues/contract/statistics_contract.hpp"
 #include "queues/random_user.hpp"
 
 namespace millrace::test {
@@ -13,6 +14,8 @@ queue_site fresh_postgres_queue() {
 INSTANTIATE_TEST_SUITE_P(postgres, queue_contract,
                          testing::Values(queue_kind{fresh_postgres_queue}));
 INSTANTIATE_TEST_SUITE_P(postgres, control_contract,
+                         testing::Values(queue_kind{fresh_postgres_queue}));
+INSTANTIATE_TEST_SUITE_P(postgres, statistics_contract,
                          testing::Values(queue_kind{fresh_postgres_queue}));
 
 TEST(a_memory_queue_and_postgres, answer_the_same_random_operations_alike) {

@@ -20,11 +20,13 @@ target_link_libraries(millrace_queue_contract INTERFACE
 millrace_contract(millrace_control_contract
   contract/diagnosing.cpp contract/handling.cpp contract/inspecting.cpp contract/keys.cpp
   contract/limits.cpp contract/scheduling.cpp contract/steering.cpp contract/unique.cpp)
+millrace_contract(millrace_statistics_contract contract/statistics.cpp)
+target_include_directories(millrace_statistics_contract PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 millrace_test(control_tests
   SOURCES controls_on_file_test.cpp first_release_queue_test.cpp memory_queue_test.cpp
     keyed_storm_test.cpp same_meaning_test.cpp
-  LIBRARIES millrace_local_contract millrace_control_contract)
+  LIBRARIES millrace_local_contract millrace_control_contract millrace_statistics_contract)
 
 millrace_program(unsynced_worker SOURCES unsynced_worker.cpp LIBRARIES millrace_queue_worker)
 
@@ -32,7 +34,8 @@ find_package(SQLite3 REQUIRED)
 millrace_test(queue_tests
   SOURCES file_contract_test.cpp file_edits_test.cpp file_faults_test.cpp
     file_format_test.cpp file_locks_test.cpp file_model_test.cpp file_pairing_test.cpp
-    file_sharing_test.cpp file_upgrade_test.cpp file_controls_test.cpp system_calls.cpp
+    file_sharing_test.cpp file_upgrade_test.cpp file_controls_test.cpp file_statistics_test.cpp
+    system_calls.cpp
   LIBRARIES millrace_queue_contract SQLite::SQLite3)
 add_dependencies(queue_tests unsynced_worker)
 

@@ -1,6 +1,7 @@
 #include <string>
 
 #include "queues/contract/control_contract.hpp"
+#include "queues/contract/statistics_contract.hpp"
 #include "support/scratch_directory.hpp"
 
 namespace millrace::test {
@@ -13,6 +14,7 @@ queue_site fresh_queue_file() {
 }
 
 INSTANTIATE_TEST_SUITE_P(file, control_contract, testing::Values(queue_kind{fresh_queue_file}));
+INSTANTIATE_TEST_SUITE_P(file, statistics_contract, testing::Values(queue_kind{fresh_queue_file}));
 
 }  // namespace
 }  // namespace millrace::test

@@ -118,6 +118,8 @@ TEST_F(a_queue_file, in_use_gives_its_space_back_as_the_manual_says) {
   drain(*jobs, [](const message&) {});
   jobs->push("kept");
   sqlite3_shell(path, "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+  open_queue(home / "new.db")->push("done, so that this file has totals too");
+  drain(*open_queue(home / "new.db"), [](const message&) {});
   open_queue(home / "new.db")->push("kept");
   EXPECT_LE(std::filesystem::file_size(path) + std::filesystem::file_size(path + "-wal"),
             std::filesystem::file_size(home / "new.db"));

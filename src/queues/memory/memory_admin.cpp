@@ -30,6 +30,18 @@ wall_clock::time_point due_by_wall_clock(const record& entry) {
   return std::max(due, entry.not_before.value_or(due));
 }
 
+message with_body_cut(const message& whole, std::size_t max_body_size) {
+  return {.body = whole.body.substr(0, max_body_size),
+          .headers = whole.headers,
+          .id = whole.id,
+          .attempt = whole.attempt,
+          .key = whole.key,
+          .priority = whole.priority,
+          .delay = whole.delay,
+          .unique = whole.unique,
+          .at = whole.at};
+}
+
 }  // namespace
 
 void memory_admin::list(const message_filter& filter,
@@ -51,7 +63,7 @@ void memory_admin::list(const message_filter& filter,
 
 message_info memory_admin::show(const std::string& id) {
   const auto lock = state_.lock();
-  return describe(find(parse_id(id)));
+  return describe(find(parse_id(id)), unbounded);
 }
 
 void memory_admin::cancel(const std::vector<std::string>& ids) {
@@ -152,7 +164,7 @@ std::optional<message_info> memory_admin::next_match(const message_filter& filte
     if ((!filter.state || filter.state == entry.state) &&
         (!filter.key || filter.key == entry.content.key)) {
       after = entry.id;
-      return describe(entry);
+      return describe(entry, filter.max_body_size);
     }
   }
   return std::nullopt;
@@ -175,13 +187,14 @@ std::set<message_id> memory_admin::checked(const std::vector<std::string>& ids,
   return numbers;
 }
 
-message_info memory_admin::describe(const record& entry) const {
-  message_info info{.content = entry.content,
+message_info memory_admin::describe(const record& entry, std::size_t max_body_size) const {
+  message_info info{.content = with_body_cut(entry.content, max_body_size),
                     .state = entry.state,
                     .waits_for_key = state_.messages.waits_for_key(entry),
                     .cancelled = entry.cancelled,
                     .pushed = entry.pushed,
-                    .last_error = entry.last_error};
+                    .last_error = entry.last_error,
+                    .body_size = entry.content.body.size()};
   if (entry.state == message_state::in_flight) {
     info.started = entry.started;
     info.worker = describe_worker(state_.workers.at(entry.worker));

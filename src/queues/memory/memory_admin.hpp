@@ -41,7 +41,7 @@ class memory_admin final : public queue_admin {
   [[nodiscard]] const record& find(message_id id) const;
   [[nodiscard]] std::set<message_id> checked(const std::vector<std::string>& ids,
                                              admin_action action) const;
-  [[nodiscard]] message_info describe(const record& entry) const;
+  [[nodiscard]] message_info describe(const record& entry, std::size_t max_body_size) const;
   void recall();
 
   shared_state& state_;

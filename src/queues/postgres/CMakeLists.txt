@@ -4,7 +4,8 @@ pkg_check_modules(pq REQUIRED IMPORTED_TARGET libpq>=14)
 # The parts of the schema, in the order in which they run, become one string literal.
 set(schema "")
 foreach(part IN ITEMS
-    tables push keys transitions claim limits exchange workers inspect steer upkeep planning)
+    tables push keys transitions claim limits exchange workers inspect statistics steer upkeep
+    planning)
   file(READ schema/${part}.sql text)
   string(APPEND schema "${text}\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS schema/${part}.sql)
@@ -26,6 +27,7 @@ target_sources(millrace_queues PRIVATE
   push.cpp
   schema.cpp
   statement.cpp
+  statistics.cpp
   values.cpp
   worker_session.cpp)
 target_link_libraries(millrace_queues PRIVATE PkgConfig::pq)

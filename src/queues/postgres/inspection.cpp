@@ -54,7 +54,8 @@ enum : int {
   started,
   due,
   error,
-  worker
+  worker,
+  body_size
 };
 }
 
@@ -74,7 +75,8 @@ message_info read_description(const answer& found, int row) {
       .pushed = cell(column::pushed).time(),
       .started = cell(column::started).time(),
       .due = cell(column::due).time(),
-      .last_error = cell(column::error).text()};
+      .last_error = cell(column::error).text(),
+      .body_size = cell(column::body_size).count()};
 }
 
 }  // namespace
@@ -101,7 +103,7 @@ queue_status read_status(connection_pool& pool) {
       "SELECT age, paused, concurrency, rate_starts, rate_per, rate_burst"
       " FROM millrace.oldest_ready_age($1) AS age LEFT JOIN millrace.queues ON name = $1",
       {pool.queue()});
-  queue_status status{.counts = read_counts(pool), .paused = found[1].flag()};
+  queue_status status{.paused = found[1].flag()};
   if (!found[0].is_null()) {
     status.oldest_ready_age = nanoseconds(found[0].integer());
   }
@@ -134,10 +136,12 @@ std::vector<std::int64_t> list_ids(connection_pool& pool, const message_filter& 
   return page[0].integers();
 }
 
-std::vector<message_info> describe(connection_pool& pool, std::span<const std::int64_t> ids) {
+std::vector<message_info> describe(connection_pool& pool, std::span<const std::int64_t> ids,
+                                   std::size_t max_body_size) {
   constexpr std::int64_t most_bytes = std::int64_t{1} << 20;
-  const answer found = pool.run("SELECT * FROM millrace.describe($1, $2, $3)",
-                                {pool.queue(), parameters::array(ids), most_bytes});
+  const answer found =
+      pool.run("SELECT * FROM millrace.describe($1, $2, $3, $4)",
+               {pool.queue(), parameters::array(ids), as_bigint(max_body_size), most_bytes});
   std::vector<message_info> page;
   std::vector<known_worker> workers;
   for (int row = 0; row < found.rows(); ++row) {

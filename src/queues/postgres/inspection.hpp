@@ -18,6 +18,8 @@ namespace millrace::detail::postgres {
 [[nodiscard]] message_state state_named(std::string_view name);
 
 [[nodiscard]] queue_counts read_counts(connection_pool& pool);
+
+/// Without its counts.
 [[nodiscard]] queue_status read_status(connection_pool& pool);
 
 /// No message of any queue has a higher id.
@@ -30,6 +32,7 @@ namespace millrace::detail::postgres {
 
 /// The first of these messages that still exist, oldest first: about a megabyte of them.
 [[nodiscard]] std::vector<message_info> describe(connection_pool& pool,
-                                                 std::span<const std::int64_t> ids);
+                                                 std::span<const std::int64_t> ids,
+                                                 std::size_t max_body_size);
 
 }  // namespace millrace::detail::postgres

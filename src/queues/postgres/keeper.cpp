@@ -12,6 +12,8 @@
 #include "queues/postgres/errors.hpp"
 #include "queues/postgres/push_listener.hpp"
 #include "queues/postgres/schema.hpp"
+#include "queues/postgres/statistics.hpp"
+#include "queues/settlement_tally.hpp"
 
 namespace millrace::detail::postgres {
 namespace {
@@ -87,6 +89,16 @@ void keeper::set_waiting(bool waiting) {
   }
 }
 
+void keeper::add_settled(const settlement_totals& settled) {
+  const std::scoped_lock lock(mutex_);
+  unreported_ = unreported_ + settled;
+}
+
+settlement_totals keeper::take_unreported() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(unreported_, {});
+}
+
 void keeper::rethrow_failure() {
   const std::scoped_lock lock(mutex_);
   if (failure_) {
@@ -149,6 +161,7 @@ void keeper::join(const std::stop_token& stop) {
 
 void keeper::serve(const std::stop_token& stop) {
   push_listener pushes(*control_, server_.queue);
+  clock::time_point next_report = clock::now() + totals_report_period;
   for (clock::time_point next_look, next_upkeep = clock::now() + 1s; !stop.stop_requested();) {
     // To close a silent connection any sooner could end a session that still shields its messages.
     control_->wait_only_while([this, stop, least = clock::now() + lease::reconnect_time] {
@@ -160,6 +173,10 @@ void keeper::serve(const std::stop_token& stop) {
     if (clock::now() >= next_look) {
       next_look = clock::now() + look_period;
       pushes.set_workers(look_around());
+    }
+    if (clock::now() >= next_report) {
+      next_report = clock::now() + totals_report_period;
+      add_to_totals(*control_, server_.queue, take_unreported());
     }
     if (clock::now() >= next_upkeep) {
       next_upkeep = clock::now() + upkeep_period;
@@ -174,7 +191,8 @@ void keeper::serve(const std::stop_token& stop) {
     const bool is_waiting = is_waiting_;
     lock.unlock();
     if (!stop.stop_requested()) {
-      pushes.wait(is_waiting, std::min(next_look, next_renewal_), alarm_.get(), wake_);
+      pushes.wait(is_waiting, std::min({next_look, next_report, next_renewal_}), alarm_.get(),
+                  wake_);
     }
   }
 }

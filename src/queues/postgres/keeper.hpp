@@ -16,12 +16,13 @@
 #include "io/descriptor.hpp"
 #include "queues/postgres/lease.hpp"
 #include "queues/postgres/worker_session.hpp"
+#include "queues/statistics.hpp"
 
 namespace millrace::detail::postgres {
 
 /// Keeps a worker a member of its queue, on a thread of its own: the other half of
 /// schema/workers.sql. It renews the lease, recovers dead workers' messages, hears of pushes and of
-/// an operator's changes, and makes a new session whenever either connection fails.
+/// an operator's changes, reports totals, and makes a new session whenever either connection fails.
 ///
 /// Thread safety: any thread may call any member.
 class keeper {
@@ -57,6 +58,10 @@ class keeper {
 
   /// Whether the worker has room and has run out of messages.
   void set_waiting(bool waiting);
+
+  /// Has these added to the queue's totals soon. A report that fails is not repeated.
+  void add_settled(const settlement_totals& settled);
+  [[nodiscard]] settlement_totals take_unreported();
 
   /// Throws, once, a fault that no new session would cure. The lease then ends.
   void rethrow_failure();
@@ -96,6 +101,7 @@ class keeper {
   std::optional<news> news_;
   std::string work_link_fault_;
   bool is_waiting_ = true;
+  settlement_totals unreported_;
   std::exception_ptr failure_;
 
   std::jthread thread_;

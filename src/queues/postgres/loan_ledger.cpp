@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "queues/settlement_tally.hpp"
+
 namespace millrace::detail::postgres {
 
 std::uint64_t loan_ledger::add(std::int64_t id, bool has_key, std::uint64_t term) {
@@ -18,6 +20,15 @@ void loan_ledger::settle(std::span<const settlement> settled) {
       loans_.erase(found);
     }
   }
+}
+
+settlement_totals loan_ledger::confirm() {
+  settlement_totals confirmed;
+  for (const outcome& each : unconfirmed_) {
+    tally(confirmed, each.how.outcome);
+  }
+  unconfirmed_.clear();
+  return confirmed;
 }
 
 void loan_ledger::reconcile(std::span<const server_loan> held) {

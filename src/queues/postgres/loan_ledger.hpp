@@ -11,6 +11,8 @@
 
 #include <millrace/queue.hpp>
 
+#include "queues/statistics.hpp"
+
 namespace millrace::detail::postgres {
 
 /// What a worker holds, and the settlements that the server has yet to confirm.
@@ -40,7 +42,9 @@ class loan_ledger {
   void settle(std::span<const settlement> settled);
 
   [[nodiscard]] std::span<const outcome> unconfirmed() const { return unconfirmed_; }
-  void confirm() { unconfirmed_.clear(); }
+
+  /// Forgets those, and returns their tally.
+  settlement_totals confirm();
 
   /// After a new session has shut the old one out: forgets what the server no longer has down, and
   /// gives back what was never delivered.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "queues/postgres/inspection.hpp"
+#include "queues/postgres/statistics.hpp"
 #include "queues/shared_rate.hpp"
 
 namespace millrace::detail::postgres {
@@ -46,7 +47,7 @@ void postgres_admin::list(const message_filter& filter,
     if (ids.empty()) {
       return;
     }
-    const std::vector<message_info> page = describe(pool_, ids);
+    const std::vector<message_info> page = describe(pool_, ids, filter.max_body_size);
     after = page.empty() ? ids.back() : parse_id(page.back().content.id);
     ids.erase(ids.begin(), std::ranges::upper_bound(ids, after));
     for (const message_info& each : page) {
@@ -60,7 +61,7 @@ void postgres_admin::list(const message_filter& filter,
 
 message_info postgres_admin::show(const std::string& id) {
   const std::int64_t number = parse_id(id);
-  std::vector<message_info> found = describe(pool_, {&number, 1});
+  std::vector<message_info> found = describe(pool_, {&number, 1}, unbounded);
   if (found.empty()) {
     throw unknown_message(id);
   }
@@ -138,7 +139,26 @@ void postgres_admin::limit(const queue_limits& limits) {
 }
 
 queue_status postgres_admin::status() {
-  return read_status(pool_);
+  queue_status found = read_status(pool_);
+  found.counts = read_counts(pool_);
+  return found;
+}
+
+queue_activity postgres_admin::activity() {
+  return {.status = read_status(pool_), .totals = read_totals(pool_)};
+}
+
+std::vector<message_group> postgres_admin::longest_keys(std::size_t most) {
+  return postgres::longest_keys(pool_, most);
+}
+
+std::vector<message_group> postgres_admin::commonest_reasons(std::size_t most) {
+  return postgres::commonest_reasons(pool_, most);
+}
+
+search_step postgres_admin::find_dead(std::string_view summary, const std::string& after,
+                                      std::size_t most) {
+  return postgres::find_dead(pool_, summary, after.empty() ? 0 : parse_id(after), most);
 }
 
 }  // namespace millrace::detail::postgres

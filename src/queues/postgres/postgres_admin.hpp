@@ -9,11 +9,12 @@
 
 #include "queues/admin_rules.hpp"
 #include "queues/postgres/connection_pool.hpp"
+#include "queues/statistics.hpp"
 
 namespace millrace::detail::postgres {
 
 /// An operator's calls on a queue in PostgreSQL: the other half of schema/steer.sql.
-class postgres_admin final : public queue_admin {
+class postgres_admin final : public queue_admin, public queue_statistics {
  public:
   struct clearance {
     std::uint64_t seen = 0;
@@ -33,6 +34,12 @@ class postgres_admin final : public queue_admin {
   void resume() override;
   void limit(const queue_limits& limits) override;
   queue_status status() override;
+
+  queue_activity activity() override;
+  std::vector<message_group> longest_keys(std::size_t most) override;
+  std::vector<message_group> commonest_reasons(std::size_t most) override;
+  search_step find_dead(std::string_view summary, const std::string& after,
+                        std::size_t most) override;
 
   /// Retries or purges every dead letter, in batches that let workers in between.
   clearance clear_dead(admin_action action);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "queues/postgres/errors.hpp"
+#include "queues/postgres/statistics.hpp"
 
 namespace millrace::detail::postgres {
 
@@ -29,6 +30,7 @@ postgres_subscription::~postgres_subscription() {
     if_connected([this](connection& link) {
       link.wait_only_while([end = clock::now() + 1s] { return clock::now() < end; });
       link.run("SELECT millrace.leave_queue($1, $2)", {server_.queue, keeper_.worker()});
+      add_to_totals(link, server_.queue, keeper_.take_unreported());
     });
   } catch (const std::exception& error) {
     options_.log(error.what());
@@ -95,7 +97,7 @@ std::vector<delivery> postgres_subscription::exchange_within(std::span<const set
                                    .room = room,
                                    .bytes = bytes,
                                    .body_limit = options_.max_message_size});
-    ledger_.confirm();
+    keeper_.add_settled(ledger_.confirm());
     for (delivery& each : result.batch) {
       each.receipt =
           ledger_.add(static_cast<std::int64_t>(each.receipt), !each.content.key.empty(), term);

@@ -164,6 +164,16 @@ sqlite3_stmt* database::prepared(const char* sql) {
   return statement.get();
 }
 
+std::string database::start_of_blob(const char* table, const char* column, std::int64_t row,
+                                    std::size_t size) {
+  sqlite3_blob* opened = nullptr;
+  check(sqlite3_blob_open(handle(), "main", table, column, row, 0, &opened));
+  const std::unique_ptr<sqlite3_blob, int (*)(sqlite3_blob*)> value(opened, sqlite3_blob_close);
+  std::string start(size, '\0');
+  check(sqlite3_blob_read(value.get(), start.data(), static_cast<int>(size), 0));
+  return start;
+}
+
 // A read lasts for as long as any statement is unfinished.
 rows database::snapshot() {
   rows unfinished = query("SELECT EXISTS (SELECT 1 FROM sqlite_schema)");

@@ -129,6 +129,10 @@ class database {
     return column;
   }
 
+  /// The first `size` bytes of a blob that has so many. The rest is not read.
+  [[nodiscard]] std::string start_of_blob(const char* table, const char* column, std::int64_t row,
+                                          std::size_t size);
+
   /// Until the result is destroyed, all queries see the file as it is now.
   [[nodiscard]] rows snapshot();
 

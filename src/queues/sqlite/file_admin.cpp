@@ -7,7 +7,9 @@
 
 #include "queues/message_bytes.hpp"
 #include "queues/sqlite/dead_letters.hpp"
+#include "queues/sqlite/dead_reasons.hpp"
 #include "queues/sqlite/inspector.hpp"
+#include "queues/sqlite/key_lengths.hpp"
 #include "queues/sqlite/schedule.hpp"
 #include "queues/sqlite/settings.hpp"
 #include "queues/sqlite/states.hpp"
@@ -17,6 +19,7 @@ namespace millrace::detail::sqlite {
 namespace {
 
 constexpr auto maintenance = connection::purpose::maintenance;
+constexpr std::int64_t before_every_id = std::numeric_limits<std::int64_t>::min();
 
 message_info require_message(inspector& view, std::int64_t id) {
   std::optional<message_info> found = view.describe(id);
@@ -32,7 +35,6 @@ message_info require_message(inspector& view, std::int64_t id) {
 void file_admin::list(const message_filter& filter,
                       const std::function<void(const message_info&)>& visit) {
   require_valid(filter);
-  constexpr std::int64_t before_every_id = std::numeric_limits<std::int64_t>::min();
   std::int64_t after = filter.after.empty() ? before_every_id : parse_id(filter.after);
   const std::int64_t last =
       session_.use().checked_db().first("SELECT max(id) FROM messages").value_or(before_every_id);
@@ -58,7 +60,7 @@ std::vector<message_info> file_admin::read_page(const message_filter& filter, st
     }
     after = id;
     if (auto found = view.describe(id); found && (!filter.state || filter.state == found->state)) {
-      view.read_content(id, found->content);
+      view.read_content(id, filter.max_body_size, *found);
       bytes += message_bytes(found->content) + found->last_error.size();
       page.push_back(std::move(*found));
     }
@@ -72,7 +74,7 @@ message_info file_admin::show(const std::string& id) {
   auto file = session_.use();
   inspector view(file.checked_db(), file.workers());
   message_info found = require_message(view, number);
-  view.read_content(number, found.content);
+  view.read_content(number, unbounded, found);
   return found;
 }
 
@@ -153,7 +155,33 @@ void file_admin::limit(const queue_limits& limits) {
 
 queue_status file_admin::status() {
   auto file = session_.use();
-  return inspector(file.checked_db(), file.workers()).status();
+  inspector view(file.checked_db(), file.workers());
+  queue_status found = view.activity().status;
+  found.counts = view.counts();
+  return found;
+}
+
+queue_activity file_admin::activity() {
+  auto file = session_.use();
+  return inspector(file.checked_db(), file.workers()).activity();
+}
+
+// This and the next have a connection of their own, so that the process's other calls need not
+// wait.
+std::vector<message_group> file_admin::longest_keys(std::size_t most) {
+  file_session own(session_.path(), session_.options());
+  return sqlite::longest_keys(own.use().checked_db(), most);
+}
+
+std::vector<message_group> file_admin::commonest_reasons(std::size_t most) {
+  file_session own(session_.path(), session_.options());
+  return sqlite::commonest_reasons(own.use().checked_db(), most);
+}
+
+search_step file_admin::find_dead(std::string_view summary, const std::string& after,
+                                  std::size_t most) {
+  const std::int64_t start = after.empty() ? before_every_id : parse_id(after);
+  return sqlite::find_dead(session_.use().checked_db(), summary, start, most);
 }
 
 }  // namespace millrace::detail::sqlite

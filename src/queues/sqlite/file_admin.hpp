@@ -9,11 +9,12 @@
 
 #include "queues/admin_rules.hpp"
 #include "queues/sqlite/file_session.hpp"
+#include "queues/statistics.hpp"
 
 namespace millrace::detail::sqlite {
 
 /// An operator's calls on a queue file. Each change is one transaction.
-class file_admin final : public queue_admin {
+class file_admin final : public queue_admin, public queue_statistics {
  public:
   explicit file_admin(file_session& session) : session_(session) {}
 
@@ -28,6 +29,12 @@ class file_admin final : public queue_admin {
   void resume() override;
   void limit(const queue_limits& limits) override;
   queue_status status() override;
+
+  queue_activity activity() override;
+  std::vector<message_group> longest_keys(std::size_t most) override;
+  std::vector<message_group> commonest_reasons(std::size_t most) override;
+  search_step find_dead(std::string_view summary, const std::string& after,
+                        std::size_t most) override;
 
  private:
   using step = std::function<void(database&, std::int64_t id, message_state)>;

@@ -76,6 +76,7 @@ std::vector<delivery> file_subscription::exchange_within(std::span<const settlem
     std::vector<delivery> batch =
         idle ? std::vector<delivery>() : commit_all(room, bytes, exchange_timeout);
     report_delay_at_.reset();
+    totals_.report_if_quiet(*file_);
     return batch;
   } catch (const busy_error& delay) {
     report_if_lasting(delay);
@@ -121,8 +122,10 @@ shortage file_subscription::why_short() {
 
 void file_subscription::close() {
   if (!pending_.empty()) {
+    totals_.hasten();
     static_cast<void>(commit_all(0, 0, database::default_timeout));
   }
+  totals_.report_alone(*file_, exchange_timeout);
 }
 
 void file_subscription::look_around() {
@@ -210,7 +213,7 @@ std::vector<delivery> file_subscription::commit_group(std::size_t room, std::siz
     if (needs_record_) {
       record_worker(db, workers_, self_, started_);
     }
-    settle(db, self_, group);
+    totals_.join_commit(db, settle(db, self_, group));
     recovered = 0;
     for (const std::int64_t worker : dead_workers_) {
       recovered += recover(db, worker, group_size_ - recovered);
@@ -223,6 +226,7 @@ std::vector<delivery> file_subscription::commit_group(std::size_t room, std::siz
   });
 
   last_commits_ = {clock::now() - start, last_commits_[0]};
+  totals_.committed();
   needs_record_ = false;
   needs_repair_ = false;
   pending_.erase(pending_.begin(), pending_.begin() + std::ssize(group));

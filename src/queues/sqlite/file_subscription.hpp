@@ -16,6 +16,7 @@
 #include "queues/sqlite/claim.hpp"
 #include "queues/sqlite/connection.hpp"
 #include "queues/sqlite/dead_worker_finder.hpp"
+#include "queues/sqlite/totals.hpp"
 #include "queues/sqlite/transitions.hpp"
 #include "queues/sqlite/worker_liveness.hpp"
 
@@ -69,6 +70,7 @@ class file_subscription final : public subscription {
   operator_watch watch_;
   clock::time_point next_look_;
   dead_worker_finder finder_;
+  totals_reporter totals_;
   std::optional<clock::time_point> report_delay_at_;  // Set while exchanges find the file busy.
   std::size_t group_size_ = largest_group;  // Rows of a kind in one commit. A full disk lowers it.
   // The lesser is what the next is expected to take, since now and then one has a checkpoint.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <set>
+#include <vector>
 
 #include "queues/sqlite/database.hpp"
 
@@ -20,27 +21,68 @@ class id_page {
   /// `sql` gives ids in order, from after ?1 up to ?2, each with whether it is wanted.
   template <class... Values>
   void add(const char* sql, const Values&... values) {
-    constexpr std::size_t most_wanted = 256;
-    constexpr std::size_t most_read = 4096;
-    std::size_t wanted = 0;
-    std::size_t read = 0;
-    for (rows next = db_.query(sql, after_, last_, values...); next.next();) {
-      if (next.integer(1) != 0) {
-        ids_.insert(next.integer(0));
-        ++wanted;
-      }
-      if (wanted == most_wanted || ++read == most_read) {
-        last_ = next.integer(0);
-        ids_.erase(ids_.upper_bound(last_), ids_.end());
-        return;
-      }
+    merge(read_in_order(db_.query(sql, after_, last_, values...)));
+  }
+
+  /// The same where the wanted ids may be few among very many. `shortcut` then gives them from an
+  /// index, in any order and whatever the range. It is used if it has few rows.
+  template <class... Values>
+  void add_sparse(const char* sql, const char* shortcut, const Values&... values) {
+    reading found = read_in_order(db_.query(sql, after_, last_, values...));
+    if (found.last < last_ && found.ids.size() < most_wanted) {
+      complete(found, db_.query(shortcut, after_, last_, values...));
     }
+    merge(found);
   }
 
   [[nodiscard]] const std::set<std::int64_t>& ids() const { return ids_; }
   [[nodiscard]] std::int64_t last() const { return last_; }
 
  private:
+  static constexpr std::size_t most_wanted = 256;
+  static constexpr std::size_t most_read = 4096;
+
+  /// The wanted ids of one query, up to `last`.
+  struct reading {
+    std::vector<std::int64_t> ids;
+    std::int64_t last;
+  };
+
+  [[nodiscard]] reading read_in_order(rows next) const {
+    reading found{.ids = {}, .last = last_};
+    for (std::size_t read = 1; next.next(); ++read) {
+      if (next.integer(1) != 0) {
+        found.ids.push_back(next.integer(0));
+      }
+      if (found.ids.size() == most_wanted || read == most_read) {
+        found.last = next.integer(0);
+        break;
+      }
+    }
+    return found;
+  }
+
+  void complete(reading& found, rows next) const {
+    std::vector<std::int64_t> rest;
+    for (std::size_t read = 1; next.next(); ++read) {
+      if (read == 2 * most_read) {
+        return;
+      }
+      if (const std::int64_t id = next.integer(0);
+          id > found.last && id <= last_ && next.integer(1) != 0) {
+        rest.push_back(id);
+      }
+    }
+    found.ids.insert(found.ids.end(), rest.begin(), rest.end());
+    found.last = last_;
+  }
+
+  void merge(const reading& found) {
+    ids_.insert(found.ids.begin(), found.ids.end());
+    last_ = found.last;
+    ids_.erase(ids_.upper_bound(last_), ids_.end());
+  }
+
   database& db_;
   std::int64_t after_;
   std::int64_t last_;

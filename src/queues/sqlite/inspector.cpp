@@ -5,9 +5,10 @@
 #include <string>
 
 #include "queues/poison.hpp"
+#include "queues/sqlite/candidates.hpp"
 #include "queues/sqlite/push_times.hpp"
-#include "queues/sqlite/schedule.hpp"
 #include "queues/sqlite/settings.hpp"
+#include "queues/sqlite/totals.hpp"
 #include "queues/stored_headers.hpp"
 
 namespace millrace::detail::sqlite {
@@ -67,25 +68,6 @@ std::int64_t scheduled_due(const rows& row, const clock_reading& now) {
   return row.integer(column::dated) != 0 ? std::max(stored, by_uptime) : by_uptime;
 }
 
-// The tables of delays can be large with nothing due, and are then left out.
-void add_ready(database& db, id_page& page, const clock_reading& now) {
-  page.add("SELECT id, 1 FROM ready WHERE id > ? AND id <= ? ORDER BY id");
-  page.add("SELECT id, 1 FROM millrace_ranked WHERE id > ? AND id <= ? ORDER BY id");
-  page.add("SELECT id, 1 FROM millrace_blocked WHERE id > ? AND id <= ? ORDER BY id");
-  page.add("SELECT id, 1 FROM in_flight WHERE id > ? AND id <= ? ORDER BY id");
-  if (db.first("SELECT 1 FROM delayed WHERE due <= ?1 OR since > ?1", now.wall_time())) {
-    page.add(
-        "SELECT id, due <= ?3 OR since > ?3 FROM delayed WHERE id > ?1 AND id <= ?2 ORDER BY id",
-        now.wall_time());
-  }
-  if (any_scheduled_may_be_due(db, now)) {
-    page.add(
-        "SELECT id, due <= ?3 OR uptime <= ?4 AND NOT dated FROM millrace_scheduled"
-        " WHERE id > ?1 AND id <= ?2 ORDER BY id",
-        now.wall_time(), now.uptime.count());
-  }
-}
-
 }  // namespace
 
 inspector::inspector(database& db, const worker_liveness& workers)
@@ -121,16 +103,14 @@ SELECT (SELECT count(*) FROM ready) + (SELECT count(*) FROM millrace_ranked)
           .dead = totals.integer(3)};
 }
 
-queue_status inspector::status() {
+queue_activity inspector::activity() {
   const settings rules = read_settings(db_);
-  queue_status found{.counts = counts(),
-                     .oldest_ready_age = oldest_ready_age(),
-                     .paused = rules.paused,
-                     .limits = rules.limits};
+  queue_status found{
+      .oldest_ready_age = oldest_ready_age(), .paused = rules.paused, .limits = rules.limits};
   for (worker_record& each : live_workers(db_, workers_)) {
     found.workers.push_back(std::move(each.info));
   }
-  return found;
+  return {.status = std::move(found), .totals = read_totals(db_)};
 }
 
 // Each table names its first message, so this costs the same however long the queue is.
@@ -221,36 +201,26 @@ void inspector::add_holder(std::int64_t id, std::int64_t worker, message_info& i
   }
 }
 
-void inspector::read_content(std::int64_t id, message& content) {
-  rows row = db_.query("SELECT headers, body FROM messages WHERE id = ?", id);
+// SQLite has a blob's length without reading it, but reads all of it for substr.
+void inspector::read_content(std::int64_t id, std::size_t max_body_size, message_info& info) {
+  rows row = db_.query(R"(
+SELECT headers, iif(typeof(body) = 'blob' AND length(body) > ?2, NULL, body), length(body)
+FROM messages WHERE id = ?1)",
+                       id, as_integer(max_body_size));
   row.next();
-  content.headers = decode_headers(row.bytes(0)).value_or(header_map{});
-  content.body = row.bytes(1);
+  info.content.headers = decode_headers(row.bytes(0)).value_or(header_map{});
+  if (row.is_null(1)) {
+    info.body_size = static_cast<std::size_t>(row.integer(2));
+    info.content.body = db_.start_of_blob("messages", "body", id, max_body_size);
+  } else {
+    info.body_size = row.bytes(1).size();
+    info.content.body = row.bytes(1).substr(0, max_body_size);
+  }
 }
 
 id_page inspector::candidates(const message_filter& filter, std::int64_t after, std::int64_t last) {
   id_page page(db_, after, last);
-  if (filter.key) {
-    if (filter.state != message_state::dead) {
-      page.add("SELECT id, 1 FROM millrace_keys WHERE id > ? AND id <= ? AND key = ? ORDER BY id",
-               blob{*filter.key});
-    }
-    page.add(
-        "SELECT id, 1 FROM millrace_details INDEXED BY millrace_inactive_by_key"
-        " WHERE id > ? AND id <= ? AND key = ? AND phase != 0 ORDER BY id",
-        blob{*filter.key});
-  } else if (!filter.state) {
-    page.add("SELECT id, 1 FROM messages WHERE id > ? AND id <= ? ORDER BY id");
-  } else if (filter.state == message_state::ready) {
-    add_ready(db_, page, now_);
-  } else if (filter.state == message_state::in_flight) {
-    page.add("SELECT id, 1 FROM in_flight WHERE id > ? AND id <= ? ORDER BY id");
-  } else if (filter.state == message_state::delayed) {
-    page.add("SELECT id, 1 FROM delayed WHERE id > ? AND id <= ? ORDER BY id");
-    page.add("SELECT id, 1 FROM millrace_scheduled WHERE id > ? AND id <= ? ORDER BY id");
-  } else {
-    page.add("SELECT id, 1 FROM dead WHERE id > ? AND id <= ? ORDER BY id");
-  }
+  add_candidates(page, filter, now_);
   return page;
 }
 

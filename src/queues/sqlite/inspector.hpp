@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "queues/sqlite/id_page.hpp"
 #include "queues/sqlite/worker_liveness.hpp"
 #include "queues/sqlite/worker_records.hpp"
+#include "queues/statistics.hpp"
 
 namespace millrace::detail::sqlite {
 
@@ -24,13 +26,13 @@ class inspector {
   inspector(database& db, const worker_liveness& workers);
 
   [[nodiscard]] queue_counts counts();
-  [[nodiscard]] queue_status status();
+  [[nodiscard]] queue_activity activity();
 
   /// Without its body and headers. Nothing if there is no such message.
   [[nodiscard]] std::optional<message_info> describe(std::int64_t id);
 
   /// Adds the body and headers to what describe gave.
-  void read_content(std::int64_t id, message& content);
+  void read_content(std::int64_t id, std::size_t max_body_size, message_info& info);
 
   /// The next ids in (after, last] whose messages may match the filter's state and key.
   [[nodiscard]] id_page candidates(const message_filter& filter, std::int64_t after,

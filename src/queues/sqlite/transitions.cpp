@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "queues/poison.hpp"
+#include "queues/settlement_tally.hpp"
 #include "queues/sqlite/clocks.hpp"
 #include "queues/sqlite/format.hpp"
 #include "queues/sqlite/id_runs.hpp"
@@ -124,9 +125,11 @@ std::vector<std::int64_t> cancelled_loans(database& db, std::int64_t worker) {
       worker);
 }
 
-void settle(database& db, std::int64_t worker, std::span<const loan_outcome> outcomes) {
+settlement_totals settle(database& db, std::int64_t worker,
+                         std::span<const loan_outcome> outcomes) {
+  settlement_totals ended;
   if (outcomes.empty()) {
-    return;
+    return ended;
   }
   std::vector<std::int64_t> held = still_held(db, worker, outcomes);
   const std::vector<std::int64_t> cancelled = cancelled_loans(db, worker);
@@ -135,6 +138,7 @@ void settle(database& db, std::int64_t worker, std::span<const loan_outcome> out
     if (held.size() < outcomes.size() && !std::ranges::binary_search(held, id)) {
       continue;
     }
+    tally(ended, how.outcome);
     if (std::ranges::binary_search(cancelled, id)) {
       remove_message(db, id);
     } else if (how.outcome == verdict::acknowledge) {
@@ -151,6 +155,7 @@ void settle(database& db, std::int64_t worker, std::span<const loan_outcome> out
       db.run("DELETE FROM millrace_claims WHERE id BETWEEN ? AND ?", first, last);
     }
   });
+  return ended;
 }
 
 std::size_t recover(database& db, std::int64_t worker, std::size_t most) {

@@ -32,6 +32,47 @@ TEST_P(control_contract, a_list_is_in_the_order_pushed_and_can_be_narrowed_by_st
   EXPECT_EQ(jobs->counts(), counts(3, 1, 1, 1));
 }
 
+TEST_P(control_contract, a_list_by_key_and_state_finds_the_message_that_has_the_turn) {
+  using enum message_state;
+  push_dead({.body = "older", .key = "k"});
+  push_dead({.body = "dead", .key = "k"});
+  push({{.body = "holder", .key = "k"},
+        {.body = "behind", .key = "k"},
+        {.body = "later", .key = "k", .delay = long_delay},
+        {.body = "other", .key = "j", .delay = long_delay}});
+  ASSERT_TRUE(worker.gets({"holder"}));
+  admin.retry_dead({id("older")});
+  EXPECT_THAT(listed({.state = in_flight, .key = "k"}), ElementsAre("holder"));
+  EXPECT_THAT(listed({.state = in_flight, .key = "k", .after = id("holder")}), IsEmpty());
+  EXPECT_THAT(listed({.state = delayed, .key = "k"}), ElementsAre("later"));
+
+  worker.settle("holder", verdict::retry, long_delay);
+  EXPECT_THAT(listed({.state = in_flight, .key = "k"}), IsEmpty());
+  EXPECT_THAT(listed({.state = delayed, .key = "k"}), ElementsAre("holder", "later"));
+  EXPECT_THAT(listed({.state = ready, .key = "k"}), ElementsAre("older", "behind"));
+  EXPECT_THAT(listed({.state = dead, .key = "k"}), ElementsAre("dead"));
+}
+
+TEST_P(control_contract, a_list_may_cut_bodies_short_and_gives_their_whole_size) {
+  const std::string large = std::string("\0\xff", 2) + std::string(1 << 20, 'x');
+  push({{.body = ""}, {.body = "abc"}, {.body = "abcd"}, {.body = large, .headers = {{"a", "b"}}}});
+  const auto cut_to = [&](std::size_t most) {
+    std::vector<std::pair<std::string, std::size_t>> found;
+    admin.list({.max_body_size = most}, [&](const message_info& each) {
+      found.emplace_back(each.content.body, each.body_size);
+      EXPECT_EQ(each.content.headers.size(), each.body_size == large.size() ? 1 : 0);
+    });
+    return found;
+  };
+  using testing::Pair;
+  EXPECT_THAT(cut_to(3), ElementsAre(Pair("", 0), Pair("abc", 3), Pair("abc", 4),
+                                     Pair(large.substr(0, 3), large.size())));
+  EXPECT_THAT(cut_to(0),
+              ElementsAre(Pair("", 0), Pair("", 3), Pair("", 4), Pair("", large.size())));
+  EXPECT_TRUE(cut_to(unbounded).at(3) == std::pair(large, large.size()));
+  EXPECT_EQ(show(large).body_size, large.size());
+}
+
 TEST_P(control_contract, a_list_refuses_an_empty_key_and_a_page_after_what_is_no_id) {
   EXPECT_THROW(listed({.key = ""}), std::invalid_argument);
   EXPECT_THAT([&] { listed({.after = "nonsense"}); }, is_refused_for("nonsense"));

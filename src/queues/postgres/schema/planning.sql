@@ -14,8 +14,8 @@ BEGIN
   FOR change IN
     SELECT format('ALTER FUNCTION millrace.%I SET %I = %L', routine, name, value)
     FROM millrace.planner_settings(), unnest(ARRAY[
-      'list_ids', 'describe', 'counts', 'oldest_ready_age', 'list_workers', 'steer', 'clear_dead'])
-      AS routine
+      'list_ids', 'describe', 'counts', 'oldest_ready_age', 'list_workers', 'steer', 'clear_dead',
+      'totals_of', 'longest_keys', 'commonest_reasons', 'find_dead']) AS routine
   LOOP
     EXECUTE change;
   END LOOP;

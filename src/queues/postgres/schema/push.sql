@@ -12,6 +12,8 @@ BEGIN
   INSERT INTO millrace.queues (name) VALUES (queue_name) ON CONFLICT DO NOTHING;
   IF FOUND AND NOT EXISTS (SELECT FROM millrace.usage WHERE queue = queue_name) THEN
     INSERT INTO millrace.usage (queue) VALUES (queue_name);
+    INSERT INTO millrace.totals (queue) SELECT queue_name
+    WHERE NOT EXISTS (SELECT FROM millrace.totals WHERE queue = queue_name);
   END IF;
   RETURN true;
 END $$;

@@ -43,6 +43,15 @@ CREATE TABLE millrace.usage (
   PRIMARY KEY (queue, serial)
 );
 
+-- A row for each queue, with what its workers have settled. `serial` rises as in `usage`.
+CREATE TABLE millrace.totals (
+  queue text COLLATE "C",
+  serial bigint DEFAULT 0,
+  done bigint NOT NULL DEFAULT 0,
+  failed bigint NOT NULL DEFAULT 0,
+  PRIMARY KEY (queue, serial)
+);
+
 CREATE TABLE millrace.workers (
   id bigint PRIMARY KEY,
   queue text COLLATE "C" NOT NULL,

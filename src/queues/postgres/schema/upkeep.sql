@@ -18,7 +18,8 @@ BEGIN
   IF worker_id = (SELECT min(id) FROM millrace.workers WHERE expires > clock_timestamp()) THEN
     SELECT oid INTO bloated FROM pg_class
     WHERE oid IN ('millrace.messages'::regclass, 'millrace.arrivals'::regclass,
-                  'millrace.floors'::regclass, 'millrace.usage'::regclass)
+                  'millrace.floors'::regclass, 'millrace.usage'::regclass,
+                  'millrace.totals'::regclass)
       AND reltuples < 100000 AND pg_relation_size(oid) < 256 * mebibyte
       AND pg_indexes_size(oid) > 16 * mebibyte + 8 * pg_relation_size(oid);
   END IF;
