@@ -28,15 +28,12 @@ function useBrowser(args) {
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("dialog", (dialog) => (faults.push(dialog.message()), dialog.dismiss()));
-    page.on(
-      "console",
-      (line) => /Content Security Policy|TrustedHTML/.test(line.text()) && faults.push(line.text()),
-    );
-    page.on(
-      "request",
-      (sent) =>
-        options.mayLeave || sent.url().includes(new URL(url).origin) || faults.push(sent.url()),
-    );
+    if (!options.isAnotherSite) {
+      const breach = /Content Security Policy|TrustedHTML/;
+      page.on("console", (line) => breach.test(line.text()) && faults.push(line.text()));
+      const { origin } = new URL(url);
+      page.on("request", (sent) => sent.url().includes(origin) || faults.push(sent.url()));
+    }
     test.after(async () => {
       await context.close();
       assert.deepEqual(faults, []);

@@ -14,6 +14,9 @@ const build = process.env.MILLRACE_BUILD;
 const kind = process.env.MILLRACE_QUEUE_KIND;
 const program = path.join(build, "bin/millrace");
 
+const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "millrace-ui-"));
+process.on("exit", () => fs.rmSync(scratch, { recursive: true, force: true }));
+
 /** The limit on every wait for something that must happen. */
 const timeout = 30_000;
 
@@ -103,7 +106,7 @@ const postgresPort = () => Number(fs.readFileSync(path.join(build, "postgres/por
 function newAddress(folder) {
   const name = `t${randomBytes(8).toString("hex")}`;
   if (kind === "file") {
-    return path.join(folder, "q");
+    return path.join(folder, "jobs.db");
   } else if (kind === "postgres") {
     return `postgresql://postgres:unseen-password@127.0.0.1:${postgresPort()}/postgres?queue=${name}`;
   }
@@ -121,8 +124,7 @@ function newAddress(folder) {
 class Queue {
   constructor(test) {
     this.test = test;
-    this.folder = fs.mkdtempSync(path.join(os.tmpdir(), "millrace-ui-"));
-    process.on("exit", () => fs.rmSync(this.folder, { recursive: true, force: true }));
+    this.folder = fs.mkdtempSync(path.join(scratch, "queue-"));
     this.address = newAddress(this.folder);
     this.push([]);
   }

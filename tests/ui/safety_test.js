@@ -81,7 +81,9 @@ describe("in a browser", () => {
     t.after(() => (other.closeAllConnections(), other.close()));
 
     for (const host of ["other.example", "127.0.0.1"]) {
-      const page = await open(t, `http://${host}:${other.address().port}/`, { mayLeave: true });
+      const page = await open(t, `http://${host}:${other.address().port}/`, {
+        isAnotherSite: true,
+      });
       const outcomes = await page.evaluate(async (target) => {
         const tries = [
           fetch(`${target}api/messages`),
@@ -96,9 +98,11 @@ describe("in a browser", () => {
       }, url);
       assert.deepEqual(outcomes, Array(4).fill("rejected"));
 
+      const refusal = page.waitForEvent("console", (line) => /frame-ancestors/.test(line.text()));
       await page.setContent(
         `<iframe src="${url}"></iframe><form method="post" action="${url}api/cancel?id=1"><button>Send</button></form>`,
       );
+      await refusal;
       assert.equal(await page.frameLocator("iframe").locator("#view").count(), 0);
       await button(page, "Send").click();
       await shows(page.locator("body"), /from another site/);
@@ -137,7 +141,7 @@ describe("in a browser", () => {
     const page = await open(t, server.url);
     await shows(tile(page, "Ready"), /1/);
     fs.readdirSync(queue.folder).forEach((name) => fs.rmSync(`${queue.folder}/${name}`));
-    await shows(page.locator("#banners"), /The queue can't be reached[^]*\/q/);
+    await shows(page.locator("#banners"), /The queue can't be reached[^]*jobs\.db/);
     await page.getByRole("link", { name: "Messages" }).click();
     await shows(page.locator("main"), /once the queue can be reached/);
     queue.push(["b"]);

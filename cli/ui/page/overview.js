@@ -59,9 +59,9 @@ function timeToDrain(status, change) {
   } else if (change === null) {
     return ["–", "measuring"];
   } else if (change < 0) {
-    return [duration(Math.max(1, depth / -change)), `shrinking by ${about(-change)} a second`];
+    return [duration(Math.max(1, depth / -change)), `shrinking by ${about(-change)}/s`];
   }
-  return change > 0 ? ["Growing", `by ${about(change)} a second`] : ["Steady"];
+  return change > 0 ? ["Growing", `by ${about(change)}/s`] : ["Steady"];
 }
 
 /** @type {(status: Status) => HTMLElement} */
