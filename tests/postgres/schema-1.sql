@@ -377,13 +377,15 @@ DECLARE
   live bigint[] := millrace.live_workers(queue_name);
   moment timestamptz := clock_timestamp();
 BEGIN
-  SELECT stored.active + overdue.messages + loans.orphaned, loans.held,
-    stored.waiting - overdue.messages, stored.letters
+  SELECT active.messages + overdue.messages + loans.orphaned, loans.held,
+    waiting.messages - overdue.messages, letters.messages
   INTO ready, in_flight, delayed, dead FROM
-    (SELECT count(*) FILTER (WHERE state IN ('ready', 'blocked')) AS active,
-       count(*) FILTER (WHERE state IN ('delayed', 'scheduled')) AS waiting,
-       count(*) FILTER (WHERE state = 'dead') AS letters
-     FROM millrace.messages WHERE queue = queue_name) AS stored,
+    (SELECT count(*) AS messages FROM millrace.messages
+     WHERE queue = queue_name AND state IN ('ready', 'blocked')) AS active,
+    (SELECT count(*) AS messages FROM millrace.messages
+     WHERE queue = queue_name AND state IN ('delayed', 'scheduled')) AS waiting,
+    (SELECT count(*) AS messages FROM millrace.messages
+     WHERE queue = queue_name AND state = 'dead') AS letters,
     (SELECT count(*) AS messages FROM millrace.fallen_due(queue_name, NULL, moment))
       AS overdue,
     (SELECT count(*) FILTER (WHERE worker = ANY (live)) AS held,
@@ -701,7 +703,8 @@ BEGIN
     END IF;
     ids := ARRAY(
       SELECT id FROM (
-        SELECT * FROM millrace.in_state_and_key(queue_name, stored, its_key, after) LIMIT reach) AS m
+        SELECT * FROM millrace.in_state_and_key(queue_name, stored, its_key, after)
+        LIMIT reach) AS m
       WHERE due > due_after AND due <= due_by LIMIT most);
     IF cardinality(ids) = most OR NOT EXISTS (
       SELECT FROM millrace.in_state_and_key(queue_name, stored, its_key, after) OFFSET reach) THEN
@@ -1404,17 +1407,17 @@ ALTER TABLE millrace.messages ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 
-INSERT INTO millrace.arrivals VALUES ('785', NULL, '2120-01-01 00:00:00+00', 'orders', NULL);
-INSERT INTO millrace.arrivals VALUES ('786', 9, NULL, 'orders', '\x6a');
+INSERT INTO millrace.arrivals VALUES ('1618', NULL, '2120-01-01 00:00:00+00', 'orders', NULL);
+INSERT INTO millrace.arrivals VALUES ('1619', 9, NULL, 'orders', '\x6a');
 
-INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (6, 0, '2027-01-01 00:41:25.453962+00', '2027-01-01 00:41:25.453962+00', 'blocked', 1, 0, 0, false, false, NULL, NULL, NULL, NULL, NULL, 'orders', '\x6b', NULL, NULL, '\x', '\x626c6f636b6564');
-INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (5, 0, '2027-01-01 00:41:25.45306+00', '2027-01-01 00:41:25.45306+00', 'ready', 1, 0, 0, false, false, '781', NULL, NULL, NULL, NULL, 'orders', '\x6b', NULL, NULL, '\x', '\x6669727374206f6620697473206b6579');
-INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (4, 0, '2027-01-01 00:41:25.448498+00', '2027-01-01 00:41:25.448498+00', 'in_flight', 1, 0, 0, false, false, NULL, NULL, 1, 1, '2027-01-01 00:41:25.4542+00', 'orders', NULL, NULL, NULL, '\x', '\x696e20666c69676874');
-INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (2, 0, '2027-01-01 00:41:25.448372+00', '2027-01-01 00:41:25.448372+00', 'dead', 1, 0, 0, false, false, NULL, NULL, NULL, NULL, NULL, 'orders', NULL, NULL, '\x67617665207570', '\x', '\x64656164');
-INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (3, 0, '2027-01-01 00:41:25.448462+00', '2027-01-01 00:41:25.448462+00', 'delayed', 2, 0, 0, false, false, NULL, '2127-01-01 00:41:25.466338+00', NULL, NULL, NULL, 'orders', NULL, NULL, '\x747279206c61746572', '\x', '\x64656c61796564');
-INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (7, -5, '2027-01-01 00:41:25.467724+00', '2027-01-01 00:41:25.467724+00', 'ready', 1, 0, 0, false, false, '784', NULL, NULL, NULL, NULL, 'orders', NULL, '\x75', NULL, '\x343a636974792c343a4f736c6f2c', '\x757267656e74');
-INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (8, 0, '2027-01-01 00:41:25.468165+00', '2120-01-01 00:00:00+00', 'scheduled', 1, 0, 0, false, false, NULL, '2120-01-01 00:00:00+00', NULL, NULL, NULL, 'orders', NULL, NULL, NULL, '\x', '\x7363686564756c6564');
-INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (9, 0, '2027-01-01 00:41:25.468407+00', '2027-01-01 00:41:25.468407+00', 'blocked', 1, 0, 0, false, false, NULL, NULL, NULL, NULL, NULL, 'orders', '\x6a', NULL, NULL, '\x', '\x6a7573742061727269766564');
+INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (6, 0, '2027-01-01 00:46:33.125882+00', '2027-01-01 00:46:33.125882+00', 'blocked', 1, 0, 0, false, false, NULL, NULL, NULL, NULL, NULL, 'orders', '\x6b', NULL, NULL, '\x', '\x626c6f636b6564');
+INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (5, 0, '2027-01-01 00:46:33.122249+00', '2027-01-01 00:46:33.122249+00', 'ready', 1, 0, 0, false, false, '1614', NULL, NULL, NULL, NULL, 'orders', '\x6b', NULL, NULL, '\x', '\x6669727374206f6620697473206b6579');
+INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (4, 0, '2027-01-01 00:46:33.119653+00', '2027-01-01 00:46:33.119653+00', 'in_flight', 1, 0, 0, false, false, NULL, NULL, 1, 1, '2027-01-01 00:46:33.128204+00', 'orders', NULL, NULL, NULL, '\x', '\x696e20666c69676874');
+INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (2, 0, '2027-01-01 00:46:33.119469+00', '2027-01-01 00:46:33.119469+00', 'dead', 1, 0, 0, false, false, NULL, NULL, NULL, NULL, NULL, 'orders', NULL, NULL, '\x67617665207570', '\x', '\x64656164');
+INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (3, 0, '2027-01-01 00:46:33.119608+00', '2027-01-01 00:46:33.119608+00', 'delayed', 2, 0, 0, false, false, NULL, '2127-01-01 00:46:33.169963+00', NULL, NULL, NULL, 'orders', NULL, NULL, '\x747279206c61746572', '\x', '\x64656c61796564');
+INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (7, -5, '2027-01-01 00:46:33.179512+00', '2027-01-01 00:46:33.179512+00', 'ready', 1, 0, 0, false, false, '1617', NULL, NULL, NULL, NULL, 'orders', NULL, '\x75', NULL, '\x343a636974792c343a4f736c6f2c', '\x757267656e74');
+INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (8, 0, '2027-01-01 00:46:33.182819+00', '2120-01-01 00:00:00+00', 'scheduled', 1, 0, 0, false, false, NULL, '2120-01-01 00:00:00+00', NULL, NULL, NULL, 'orders', NULL, NULL, NULL, '\x', '\x7363686564756c6564');
+INSERT INTO millrace.messages OVERRIDING SYSTEM VALUE VALUES (9, 0, '2027-01-01 00:46:33.187891+00', '2027-01-01 00:46:33.187891+00', 'blocked', 1, 0, 0, false, false, NULL, NULL, NULL, NULL, NULL, 'orders', '\x6a', NULL, NULL, '\x', '\x6a7573742061727269766564');
 
 INSERT INTO millrace.queues VALUES ('orders', 2, true, 3, NULL, NULL, NULL, NULL, NULL);
 
@@ -1422,7 +1425,7 @@ INSERT INTO millrace.totals VALUES ('orders', 1, 1, 2);
 
 INSERT INTO millrace.usage VALUES ('orders', 0, NULL, 0);
 
-INSERT INTO millrace.workers VALUES (1, 'orders', 'host', 4242, '2027-01-01 00:41:25.445744+00', 11, '2027-01-01 00:36:32.383696+00', '2020-01-01 00:00:00+00', NULL);
+INSERT INTO millrace.workers VALUES (1, 'orders', 'host', 4242, '2027-01-01 00:46:33.104591+00', 11, '2027-01-01 00:36:32.383696+00', '2020-01-01 00:00:00+00', NULL);
 
 SELECT pg_catalog.setval('millrace.messages_id_seq', 9, true);
 

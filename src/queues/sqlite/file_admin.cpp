@@ -38,8 +38,11 @@ void file_admin::list(const message_filter& filter,
   std::int64_t after = filter.after.empty() ? before_every_id : parse_id(filter.after);
   const std::int64_t last =
       session_.use().checked_db().first("SELECT max(id) FROM messages").value_or(before_every_id);
+  unsigned empty_pages = 0;
   for (message_filter rest = filter; rest.limit > 0 && after < last;) {
-    for (const message_info& each : read_page(rest, after, last)) {
+    const std::vector<message_info> page = read_page(rest, after, last, empty_pages);
+    empty_pages = page.empty() ? empty_pages + 1 : 0;
+    for (const message_info& each : page) {
       --rest.limit;
       visit(each);
     }
@@ -47,11 +50,11 @@ void file_admin::list(const message_filter& filter,
 }
 
 std::vector<message_info> file_admin::read_page(const message_filter& filter, std::int64_t& after,
-                                                std::int64_t last) {
+                                                std::int64_t last, unsigned empty_pages) {
   constexpr std::size_t most_bytes = std::size_t{1} << 20U;
   auto file = session_.use();
   inspector view(file.checked_db(), file.workers());
-  const id_page candidates = view.candidates(filter, after, last);
+  const id_page candidates = view.candidates(filter, after, last, empty_pages);
   std::vector<message_info> page;
   std::size_t bytes = 0;
   for (const std::int64_t id : candidates.ids()) {

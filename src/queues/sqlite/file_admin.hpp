@@ -41,7 +41,8 @@ class file_admin final : public queue_admin, public queue_statistics {
 
   /// The next messages up to the id `last` that match, moving `after` past them.
   [[nodiscard]] std::vector<message_info> read_page(const message_filter& filter,
-                                                    std::int64_t& after, std::int64_t last);
+                                                    std::int64_t& after, std::int64_t last,
+                                                    unsigned empty_pages);
   static void apply(file_session::lease& file, admin_action action,
                     const std::vector<std::string>& ids, const step& change);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -14,9 +15,12 @@ namespace millrace::detail::sqlite {
 /// Invariant: it has every wanted id of each query, from the start of the range to `last`.
 class id_page {
  public:
-  /// For the range (after, last].
-  id_page(database& db, std::int64_t after, std::int64_t last)
-      : db_(db), after_(after), last_(last) {}
+  /// For the range (after, last]. It reads further for each of the `empty_pages` just before it.
+  id_page(database& db, std::int64_t after, std::int64_t last, unsigned empty_pages)
+      : db_(db),
+        after_(after),
+        last_(last),
+        most_read_(std::size_t{4096} << std::min(empty_pages, 5U)) {}
 
   /// `sql` gives ids in order, from after ?1 up to ?2, each with whether it is wanted.
   template <class... Values>
@@ -40,7 +44,6 @@ class id_page {
 
  private:
   static constexpr std::size_t most_wanted = 256;
-  static constexpr std::size_t most_read = 4096;
 
   /// The wanted ids of one query, up to `last`.
   struct reading {
@@ -54,7 +57,7 @@ class id_page {
       if (next.integer(1) != 0) {
         found.ids.push_back(next.integer(0));
       }
-      if (found.ids.size() == most_wanted || read == most_read) {
+      if (found.ids.size() == most_wanted || read == most_read_) {
         found.last = next.integer(0);
         break;
       }
@@ -65,7 +68,7 @@ class id_page {
   void complete(reading& found, rows next) const {
     std::vector<std::int64_t> rest;
     for (std::size_t read = 1; next.next(); ++read) {
-      if (read == 2 * most_read) {
+      if (read == 2 * most_read_) {
         return;
       }
       if (const std::int64_t id = next.integer(0);
@@ -73,8 +76,13 @@ class id_page {
         rest.push_back(id);
       }
     }
-    found.ids.insert(found.ids.end(), rest.begin(), rest.end());
     found.last = last_;
+    if (rest.size() > most_wanted) {
+      std::ranges::nth_element(rest, rest.begin() + most_wanted - 1);
+      rest.resize(most_wanted);
+      found.last = rest.back();
+    }
+    found.ids.insert(found.ids.end(), rest.begin(), rest.end());
   }
 
   void merge(const reading& found) {
@@ -86,6 +94,7 @@ class id_page {
   database& db_;
   std::int64_t after_;
   std::int64_t last_;
+  std::size_t most_read_;
   std::set<std::int64_t> ids_;
 };
 

@@ -218,8 +218,9 @@ FROM messages WHERE id = ?1)",
   }
 }
 
-id_page inspector::candidates(const message_filter& filter, std::int64_t after, std::int64_t last) {
-  id_page page(db_, after, last);
+id_page inspector::candidates(const message_filter& filter, std::int64_t after, std::int64_t last,
+                              unsigned empty_pages) {
+  id_page page(db_, after, last, empty_pages);
   add_candidates(page, filter, now_);
   return page;
 }

@@ -36,7 +36,7 @@ class inspector {
 
   /// The next ids in (after, last] whose messages may match the filter's state and key.
   [[nodiscard]] id_page candidates(const message_filter& filter, std::int64_t after,
-                                   std::int64_t last);
+                                   std::int64_t last, unsigned empty_pages);
 
  private:
   [[nodiscard]] std::optional<interval> oldest_ready_age();

@@ -185,6 +185,19 @@ TEST_P(statistics_contract, a_list_finds_the_few_that_are_due_among_many_that_ar
   EXPECT_EQ(listed({.state = delayed, .key = "k"}).size(), 9000);
 }
 
+TEST_P(statistics_contract, a_list_has_each_in_order_when_many_are_due_behind_many_that_are_not) {
+  push(std::vector<message>(17000, {.delay = long_delay}));
+  std::vector<message> due;
+  std::vector<std::string> bodies;
+  for (int i = 0; i < 9000; ++i) {
+    bodies.push_back(std::to_string(i));
+    due.push_back({.body = bodies.back(), .delay = 1ms * (1 + i % 7)});
+  }
+  push(due);
+  ASSERT_TRUE(eventually([&] { return jobs->counts().ready == due.size(); }));
+  EXPECT_EQ(listed({.state = message_state::ready}), bodies);
+}
+
 TEST_P(statistics_contract, a_list_finds_the_few_that_are_not_due_among_many_that_are) {
   push({{.body = "1", .key = "k", .delay = long_delay}});
   push(std::vector<message>(9000, {.key = "k", .delay = 1ms}));

@@ -53,7 +53,8 @@ BEGIN
     END IF;
     ids := ARRAY(
       SELECT id FROM (
-        SELECT * FROM millrace.in_state_and_key(queue_name, stored, its_key, after) LIMIT reach) AS m
+        SELECT * FROM millrace.in_state_and_key(queue_name, stored, its_key, after)
+        LIMIT reach) AS m
       WHERE due > due_after AND due <= due_by LIMIT most);
     IF cardinality(ids) = most OR NOT EXISTS (
       SELECT FROM millrace.in_state_and_key(queue_name, stored, its_key, after) OFFSET reach) THEN
@@ -133,13 +134,15 @@ DECLARE
   live bigint[] := millrace.live_workers(queue_name);
   moment timestamptz := clock_timestamp();
 BEGIN
-  SELECT stored.active + overdue.messages + loans.orphaned, loans.held,
-    stored.waiting - overdue.messages, stored.letters
+  SELECT active.messages + overdue.messages + loans.orphaned, loans.held,
+    waiting.messages - overdue.messages, letters.messages
   INTO ready, in_flight, delayed, dead FROM
-    (SELECT count(*) FILTER (WHERE state IN ('ready', 'blocked')) AS active,
-       count(*) FILTER (WHERE state IN ('delayed', 'scheduled')) AS waiting,
-       count(*) FILTER (WHERE state = 'dead') AS letters
-     FROM millrace.messages WHERE queue = queue_name) AS stored,
+    (SELECT count(*) AS messages FROM millrace.messages
+     WHERE queue = queue_name AND state IN ('ready', 'blocked')) AS active,
+    (SELECT count(*) AS messages FROM millrace.messages
+     WHERE queue = queue_name AND state IN ('delayed', 'scheduled')) AS waiting,
+    (SELECT count(*) AS messages FROM millrace.messages
+     WHERE queue = queue_name AND state = 'dead') AS letters,
     (SELECT count(*) AS messages FROM millrace.fallen_due(queue_name, NULL, moment))
       AS overdue,
     (SELECT count(*) FILTER (WHERE worker = ANY (live)) AS held,
