@@ -38,7 +38,8 @@ struct gauge {
 };
 
 /// Memory leaves out the pages of files, whose megabytes would hide a leak.
-inline std::vector<gauge> gauges_of_process(const std::string& name, pid_t id) {
+inline std::vector<gauge> gauges_of_process(const std::string& name, pid_t id,
+                                            std::int64_t descriptor_swing) {
   const std::string folder = "/proc/" + std::to_string(id);
   const auto status = [folder](const std::string& label) {
     std::ifstream file(folder + "/status");
@@ -56,7 +57,10 @@ inline std::vector<gauge> gauges_of_process(const std::string& name, pid_t id) {
   };
   return {{.name = name + ", KiB", .read = [status] { return status("RssAnon:"); }, .swing = 256},
           {.name = name + ", threads", .read = [status] { return status("Threads:"); }, .swing = 3},
-          {.name = name + ", descriptors", .read = descriptors, .swing = 3}};
+          {.name = name + ", descriptors",
+           .read = descriptors,
+           .swing = descriptor_swing,
+           .percent = 0}};
 }
 
 }  // namespace millrace::test::soak

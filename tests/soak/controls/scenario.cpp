@@ -45,9 +45,10 @@ bool has_everything(const std::vector<record>& records) {
 class driver {
  public:
   explicit driver(const scenario& plan) : plan_(plan), gauges_(plan.storage) {
-    std::ranges::move(gauges_of_process("library", workers_.process_of(lasting_library)),
+    std::ranges::move(gauges_of_process("library", workers_.process_of(lasting_library), 3),
                       std::back_inserter(gauges_));
-    std::ranges::move(gauges_of_process("command", workers_.process_of(lasting_command)),
+    // It has three handlers or four, as cancels end them, and seven descriptors for each.
+    std::ranges::move(gauges_of_process("command", workers_.process_of(lasting_command), 7),
                       std::back_inserter(gauges_));
     // The pushes and the operator's calls take turns, so the trace has their true order.
     about_every(40ms, [this] { producer_.top_up(); });

@@ -61,7 +61,8 @@ std::vector<record> trace::read() const {
   for (record next; file.read(reinterpret_cast<char*>(&next), sizeof next);) {
     records.push_back(next);
   }
-  std::ranges::stable_sort(records, {}, &record::time);
+  std::ranges::sort(records, {},
+                    [](const record& each) { return std::pair(each.time, each.number); });
   return cut_off_at_kills(records);
 }
 
