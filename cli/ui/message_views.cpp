@@ -1,7 +1,6 @@
 #include "ui/message_views.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <utility>
 
@@ -85,7 +84,9 @@ message_groups commonest(const std::map<std::string, detail::message_group>& by_
   for (const auto& [reason, group] : by_reason) {
     groups.push_back(group);
   }
-  std::ranges::stable_sort(groups, std::greater(), &detail::message_group::messages);
+  std::ranges::sort(groups, [](const auto& one, const auto& other) {
+    return one.messages != other.messages ? one.messages > other.messages : one.name < other.name;
+  });
   groups.resize(std::min(groups.size(), monitor::most_reasons));
   return groups;
 }
