@@ -59,7 +59,8 @@ void try_opening(const ui::queue_location& location) try {
 int serve_ui(const queue_access& access, const ui_request& request) {
   const auto address = ui::listen_address::resolve(request.listen);
   ui::access_policy policy{.token = token_for(request, address), .read_only = request.read_only};
-  const ui::queue_location location{access.address, access.options_for_existing()};
+  const ui::queue_location location{access.address, access.options_for_existing(),
+                                    access.is_file()};
   signal_watcher signals;
   try_opening(location);
 

@@ -15,7 +15,7 @@ file(CONFIGURE OUTPUT generated/page_files.inc CONTENT "@rows@" @ONLY)
 
 add_library(millrace_ui STATIC
   access_policy.cpp actions.cpp history.cpp http_server.cpp listen_address.cpp message_views.cpp
-  monitor.cpp page_files.cpp queue_link.cpp queue_views.cpp site.cpp)
+  monitor.cpp page_files.cpp queue_link.cpp queue_views.cpp selection.cpp site.cpp)
 target_include_directories(millrace_ui PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(millrace_ui SYSTEM PRIVATE
   ${MILLRACE_CIVETWEB_INCLUDE_DIR} ${MILLRACE_UTFCPP_INCLUDE_DIR})

@@ -1,6 +1,7 @@
 #include "ui/actions.hpp"
 
 #include <cstdint>
+#include <exception>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,85 +11,95 @@
 #include "queues/admin_rules.hpp"
 #include "text.hpp"
 #include "ui/queue_link.hpp"
+#include "ui/selection.hpp"
 
 namespace millrace::cli::ui {
 namespace {
 
-using id_list = std::vector<std::string>;
-using action_on_ids = void (queue_admin::*)(const id_list&);
+/// One action on the messages of a selection.
+class bulk_action {
+ public:
+  using change = void (queue_admin::*)(const std::vector<std::string>&);
 
-json report(const char* verb, std::uint64_t count, const char* noun) {
-  log::info(verb + (' ' + counted(count, noun)));
-  return {{verb, count}};
-}
+  bulk_action(const char* verb, const char* noun, change apply, const request& asked)
+      : verb_(verb), noun_(noun), apply_(apply), chosen_(asked) {}
 
-std::uint64_t apply(queue& target, action_on_ids action, const id_list& ids) {
-  if (ids.empty()) {
-    throw usage_error("no id is given");
+  /// `on_all` is the quicker way to every dead letter, and a broker's only one. Without it, the
+  /// action takes only ids.
+  json run(queue& target, std::uint64_t (queue::*on_all)() = nullptr) {
+    if (on_all == nullptr && !chosen_.is_by_id()) {
+      throw usage_error("no id is given");
+    }
+    if (on_all != nullptr && chosen_.is_every_dead_letter()) {
+      changed_ = (target.*on_all)();
+    } else {
+      apply_to_chosen(target);
+    }
+    log::info(report());
+    return {{verb_, changed_}};
   }
-  (target.admin().*action)(ids);
-  return detail::parse_ids(ids).size();
-}
 
-/// Passes over those that are refused: they are no longer dead, or their unique value is taken.
-std::uint64_t apply_where_possible(queue& target, action_on_ids action,
-                                   std::span<const std::string> ids) try {
-  return ids.empty() ? 0 : apply(target, action, {ids.begin(), ids.end()});
-} catch (const detail::action_refused&) {
-  if (ids.size() == 1) {
-    return 0;
+ private:
+  void apply_to_chosen(queue& target) {
+    try {
+      chosen_.for_each_batch(target, [&](auto ids) { apply_where_possible(target.admin(), ids); });
+    } catch (const queue_error& error) {
+      if (changed_ == 0) {
+        throw;
+      }
+      log::info(report());
+      throw queue_error(report() + ", and then: " + error.what());
+    }
+    if (changed_ == 0 && refusal_ && chosen_.is_by_id()) {
+      std::rethrow_exception(refusal_);
+    }
   }
-  const std::uint64_t older = apply_where_possible(target, action, ids.first(ids.size() / 2));
-  return older + apply_where_possible(target, action, ids.subspan(ids.size() / 2));
-}
 
-std::uint64_t apply_by_reason(queue& target, action_on_ids action, const std::string& reason) {
-  constexpr std::size_t in_one_transaction = 256;
-  std::uint64_t changed = 0;
-  detail::search_step found;
-  do {
-    found = statistics_of(target).find_dead(reason, found.resume_after, in_one_transaction);
-    changed += apply_where_possible(target, action, found.ids);
-  } while (!found.resume_after.empty());
-  return changed;
-}
-
-// All must be asked for by name, so that a list of ids that came out empty deletes nothing.
-std::uint64_t apply_to_dead(queue& target, const request& asked, action_on_ids action,
-                            std::uint64_t (queue::*action_on_all)()) {
-  const id_list ids = asked.parameters("id");
-  const auto reason = asked.parameter("reason");
-  const bool all = asked.parameter("all") == "true";
-  if (!ids.empty() + reason.has_value() + all != 1) {
-    throw usage_error("give one of id, reason and all=true");
+  /// Workers go on while the operator reads, so some may be finished, or in another state, by now.
+  void apply_where_possible(queue_admin& admin, std::span<const std::string> ids) try {
+    if (!ids.empty()) {
+      const std::vector<std::string> all(ids.begin(), ids.end());
+      (admin.*apply_)(all);
+      changed_ += detail::parse_ids(all).size();
+    }
+  } catch (const detail::action_refused&) {
+    refusal_ = std::current_exception();
+    if (ids.size() > 1) {
+      apply_where_possible(admin, ids.first(ids.size() / 2));
+      apply_where_possible(admin, ids.subspan(ids.size() / 2));
+    }
   }
-  return all      ? (target.*action_on_all)()
-         : reason ? apply_by_reason(target, action, *reason)
-                  : apply(target, action, ids);
-}
+
+  std::string report() const {
+    return verb_ + (' ' + counted(changed_, noun_)) + " (" + chosen_.text() + ')';
+  }
+
+  const char* verb_;
+  const char* noun_;
+  change apply_;
+  selection chosen_;
+  std::uint64_t changed_ = 0;
+  std::exception_ptr refusal_;
+};
 
 }  // namespace
 
 json cancel(queue& target, const request& asked) {
-  return report("cancelled", apply(target, &queue_admin::cancel, asked.parameters("id")),
-                "message");
+  return bulk_action("cancelled", "message", &queue_admin::cancel, asked).run(target);
 }
 
 json promote(queue& target, const request& asked) {
-  return report("promoted", apply(target, &queue_admin::promote, asked.parameters("id")),
-                "message");
+  return bulk_action("promoted", "message", &queue_admin::promote, asked).run(target);
 }
 
 json retry(queue& target, const request& asked) {
-  return report("retried",
-                apply_to_dead(target, asked, &queue_admin::retry_dead, &queue::retry_dead),
-                "dead letter");
+  return bulk_action("retried", "dead letter", &queue_admin::retry_dead, asked)
+      .run(target, &queue::retry_dead);
 }
 
 json purge(queue& target, const request& asked) {
-  return report("purged",
-                apply_to_dead(target, asked, &queue_admin::purge_dead, &queue::purge_dead),
-                "dead letter");
+  return bulk_action("purged", "dead letter", &queue_admin::purge_dead, asked)
+      .run(target, &queue::purge_dead);
 }
 
 json pause(queue& target, const request& /*asked*/) {

@@ -8,11 +8,10 @@
 // What the page can do to a queue. Each is logged, and answers as its subcommand does with --json.
 namespace millrace::cli::ui {
 
-/// These two take one or more of `id`.
+/// These four take a selection, the first two only by id. They pass over a message that is not in
+/// a state for them, and throw if that is so of every id.
 [[nodiscard]] json cancel(queue& target, const request& asked);
 [[nodiscard]] json promote(queue& target, const request& asked);
-
-/// These two take one or more of `id`, or a `reason`, or `all=true`.
 [[nodiscard]] json retry(queue& target, const request& asked);
 [[nodiscard]] json purge(queue& target, const request& asked);
 

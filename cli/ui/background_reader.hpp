@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -97,7 +98,9 @@ class background_reader {
     }
     lock.lock();
     const clock::time_point now = clock::now();
-    next_read_ = now + (fresh.value ? pace_.rest_after(now - began) : pace_.least_rest());
+    // A failure is soon tried again, so that the end of an outage is soon seen.
+    next_read_ = now + (fresh.value ? pace_.rest_after(now - began)
+                                    : std::max(pace_.least_rest(), now - began));
     if (fresh.value) {
       latest_ = std::move(fresh);
     } else {

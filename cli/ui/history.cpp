@@ -20,8 +20,12 @@ std::optional<double> slope(const history::point& from, const history::point& to
 
 }  // namespace
 
-// One point from before the span stays, for the line that enters it.
+// One point from before the span stays, for the line that enters it, unless nobody was watching.
 void history::add(clock::time_point time, std::optional<double> value) {
+  constexpr clock::duration longest_between_readings = span + 1min;
+  if (!points_.empty() && time - points_.back().time > longest_between_readings) {
+    points_.clear();
+  }
   points_.push_back({time, value});
   while (points_.size() > 2 && points_[1].time <= time - span) {
     points_.pop_front();

@@ -7,9 +7,9 @@
 #include <utf8.h>
 
 #include "command_line/values.hpp"
-#include "queues/admin_rules.hpp"
 #include "ui/queue_link.hpp"
 #include "ui/queue_views.hpp"
+#include "ui/selection.hpp"
 
 namespace millrace::cli::ui {
 namespace {
@@ -32,7 +32,10 @@ void cut(std::string& bytes, std::size_t most, std::size_t whole_size) {
 
 json shortened(message_info info, std::size_t most) {
   cut(info.content.body, most, info.body_size);
-  cut(info.last_error, most, info.last_error.size());
+  if (info.last_error.size() > most) {
+    cut(info.last_error, most, info.last_error.size());
+    info.last_error += "…";
+  }
   json object = object_for(info);
   object["body_size"] = info.body_size;
   return object;
@@ -65,15 +68,9 @@ json page_by_reason(queue& source, const std::string& reason, const std::string&
   const detail::search_step found = statistics_of(source).find_dead(reason, after, page_size);
   json rows = json::array();
   for (const std::string& id : found.ids) {
-    const message_filter just_it{.state = message_state::dead,
-                                 .after = std::to_string(detail::parse_id(id) - 1),
-                                 .limit = 1,
-                                 .max_body_size = bytes_in_a_row};
-    source.admin().list(just_it, [&](const message_info& each) {
-      if (each.content.id == id) {
-        rows.push_back(row_for(each));
-      }
-    });
+    if (auto letter = find_message(source.admin(), id, bytes_in_a_row)) {
+      rows.push_back(row_for(std::move(*letter)));
+    }
   }
   return {{"messages", rows}, {"next", text_or_null(found.resume_after)}};
 }

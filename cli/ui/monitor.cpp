@@ -15,7 +15,7 @@ constexpr double share_for_groups = 0.0075;
 /// For figures that only one view shows. The charts' figures are read for as long as they'd show.
 constexpr clock::duration brief_linger = 10s;
 
-/// Each reader has a link of its own, since calls on one queue file take turns.
+/// Each reader has a link of its own, so that a slow one holds up no other.
 auto with_own_link(const queue_location& location, auto read) {
   return [link = std::make_shared<queue_link>(location), read] { return read(*link); };
 }
@@ -77,10 +77,16 @@ queue_history monitor::recent() const {
   return history_;
 }
 
-void monitor::invalidate() {
-  counts_.invalidate();
-  if (activity_ && keys_ && reasons_) {
+void monitor::settings_changed() {
+  if (activity_) {
     activity_->invalidate();
+  }
+}
+
+void monitor::messages_changed() {
+  settings_changed();
+  counts_.invalidate();
+  if (keys_ && reasons_) {
     keys_->invalidate();
     reasons_->invalidate();
   }

@@ -40,8 +40,9 @@ class monitor {
 
   [[nodiscard]] queue_history recent() const;
 
-  /// To be called after an action.
-  void invalidate();
+  /// One of these is to be called after an action.
+  void settings_changed();
+  void messages_changed();
 
  private:
   template <class Value>

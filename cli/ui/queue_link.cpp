@@ -13,7 +13,10 @@ std::shared_ptr<queue> queue_link::current() {
   if (const std::scoped_lock lock(mutex_); open_) {
     return open_;
   }
-  const std::shared_ptr<queue> opened = open_queue(location_.address, location_.options);
+  std::shared_ptr<queue> opened = open_queue(location_.address, location_.options);
+  if (location_.is_file) {
+    return opened;
+  }
   const std::scoped_lock lock(mutex_);
   return open_ ? open_ : open_ = opened;
 }

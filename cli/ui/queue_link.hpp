@@ -14,13 +14,15 @@ namespace millrace::cli::ui {
 struct queue_location {
   std::string address{};
   queue_options options{};
+  bool is_file = false;
 };
 
 /// Throws unsupported_control for a broker.
 [[nodiscard]] detail::queue_statistics& statistics_of(queue& source);
 
-/// A queue that is opened when it is first needed, and again after any fault. So the page outlasts
-/// an outage, and follows a file that is replaced.
+/// A connection that is made when it is first needed, and again after any fault, so that the page
+/// outlasts an outage. A file is opened for each use: while one that has been replaced is open, no
+/// program can use its successor.
 ///
 /// Thread safety: use may be called from any thread at any time.
 class queue_link {

@@ -98,22 +98,27 @@ response site::read(const request& asked) {
 }
 
 response site::act(const request& asked) {
+  struct action_route {
+    json (*perform)(queue&, const request&);
+    void (monitor::*report)() = &monitor::messages_changed;
+  };
   // Reading a broker's dead letters moves each to the back of its queue, so it is an action too.
-  const std::map<std::string_view, json (*)(queue&, const request&)> actions{
-      {"/api/cancel", cancel},
-      {"/api/promote", promote},
-      {"/api/retry", retry},
-      {"/api/purge", purge},
-      {"/api/pause", pause},
-      {"/api/resume", resume},
-      {"/api/limit", limit},
-      {"/api/read-dead", [](queue& from, const request&) { return dead_letters_view(from); }}};
+  const std::map<std::string_view, action_route> actions{
+      {"/api/cancel", {cancel}},
+      {"/api/promote", {promote}},
+      {"/api/retry", {retry}},
+      {"/api/purge", {purge}},
+      {"/api/pause", {pause, &monitor::settings_changed}},
+      {"/api/resume", {resume, &monitor::settings_changed}},
+      {"/api/limit", {limit, &monitor::settings_changed}},
+      {"/api/read-dead", {[](queue& from, const request&) { return dead_letters_view(from); }}}};
   const auto action = actions.find(asked.path());
   if (action == actions.end()) {
     throw no_such_route();
   }
-  const detail::scope_exit even_if_cut_short([this] { figures_.invalidate(); });
-  return as_response(for_acting_.use([&](queue& target) { return action->second(target, asked); }));
+  const detail::scope_exit even_if_cut_short([&] { (figures_.*action->second.report)(); });
+  return as_response(
+      for_acting_.use([&](queue& target) { return action->second.perform(target, asked); }));
 }
 
 response site::status() {

@@ -209,6 +209,23 @@ describe("the command", () => {
     assert.match(refusal([address, "--listen", `127.0.0.1:${squatter.address().port}`]), /in use/);
   });
 
+  it("does not keep a file open, which would shut others out of its successor", async (t) => {
+    const queue = withOneMessage(t);
+    const server = await queue.serve();
+    await server.read("messages");
+    await server.act("pause");
+    const descriptors = `/proc/${server.child.pid}/fd`;
+    await eventually(() => {
+      const files = fs
+        .readdirSync(descriptors)
+        .map((fd) => fs.readlinkSync(`${descriptors}/${fd}`));
+      assert.deepEqual(
+        files.filter((name) => name.startsWith(queue.folder)),
+        [],
+      );
+    });
+  });
+
   it("reports a file that is deleted, and follows the one that replaces it", async (t) => {
     const queue = withOneMessage(t);
     const server = await queue.serve(["--listen", "localhost:0"]);

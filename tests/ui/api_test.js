@@ -138,7 +138,10 @@ describe("actions", () => {
     assert.deepEqual(queue.states(), { 3: "ready", 5: "dead" });
     await eventually(async () => assert.deepEqual(await groups(), [[exited(5), 1]]));
     await eventually(() =>
-      assert.match(server.errors, /retried 300 dead letters[^]*purged 2 dead letters/),
+      assert.match(
+        server.errors,
+        /retried 300 dead letters[^]*purged 2 dead letters \(reason "exit status 4"\)/,
+      ),
     );
   });
 
@@ -153,7 +156,30 @@ describe("actions", () => {
     assert.deepEqual(queue.states(), { a: "ready", b: "dead", c: "ready", again: "ready" });
   });
 
-  it("a request that is vague, or wrong in part, changes nothing", async (t) => {
+  it("a purge takes no more than was confirmed, and the oldest", async (t) => {
+    const [queue, server] = await served(t);
+    queue.push(numbers(600));
+    queue.failAll("exit 3");
+    const byReason = `purge?reason=${encodeURIComponent(exited(3))}&most=299`;
+    assert.deepEqual((await server.act(byReason)).json, { purged: 299 });
+    assert.deepEqual((await server.act("purge?all=true&most=299")).json, { purged: 299 });
+    assert.deepEqual(queue.states(), { 599: "dead", 600: "dead" });
+    assert.deepEqual((await server.act("purge?all=true&most=299")).json, { purged: 2 });
+  });
+
+  it("an action on several passes over those that are gone, and logs their ids", async (t) => {
+    const [queue, server] = await served(t);
+    queue.push(["a", "b", "c", "d"]);
+    const shown = (await server.read("messages")).messages.slice(0, 3);
+    queue.run("cancel", [shown[1].id]);
+    const query = shown.map(({ id, pushed }) => new URLSearchParams({ id, pushed })).join("&");
+    assert.deepEqual((await server.act(`cancel?${query}`)).json, { cancelled: 2 });
+    assert.deepEqual(queue.states(), { d: "ready" });
+    const ids = shown.map((each) => each.id).join(", ");
+    await eventually(() => assert.ok(server.errors.includes(`cancelled 2 messages (id ${ids})`)));
+  });
+
+  it("a request that is vague or wrong changes nothing", async (t) => {
     const [queue, server] = await served(t);
     queue.push(["3"]);
     queue.failAll();
@@ -164,8 +190,11 @@ describe("actions", () => {
       ["purge?id=", 404],
       ["purge?all=false", 400],
       [`purge?all=true&id=${dead}`, 400],
-      [`purge?id=${dead}&id=${ready}`, 409],
-      [`cancel?id=${ready}&id=999999999999`, 404],
+      [`purge?id=${ready}`, 409],
+      [`purge?all=true&most=0`, 400],
+      [`purge?id=${dead}&pushed=&pushed=`, 400],
+      [`purge?id=${dead}&pushed=2001-01-01T00:00:00Z`, 409],
+      ["cancel?id=999999999999", 404],
       ["cancel?all=true", 400],
       ["limit", 400],
       ["limit?rate=5/s&concurrency=0", 400],

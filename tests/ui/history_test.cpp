@@ -12,8 +12,9 @@ using ::testing::Optional;
 
 class charted_figure : public ::testing::Test {
  protected:
-  /// One a second.
-  void add(std::optional<double> value) { recent.add(now_ += 1s, value); }
+  void add(std::optional<double> value, std::chrono::seconds after = 1s) {
+    recent.add(now_ += after, value);
+  }
 
   void move(double from, double by, int seconds) {
     for (int second = 0; second < seconds; ++second) {
@@ -38,6 +39,13 @@ TEST_F(charted_figure, keeps_five_minutes_and_the_point_that_leads_into_them) {
   move(0, 1, 10'000);
   EXPECT_EQ(recent.points().size(), 301);
   EXPECT_EQ(recent.points().back().value, 9999);
+}
+
+TEST_F(charted_figure, starts_afresh_when_nobody_has_watched_for_long) {
+  move(1000, 0, 10);
+  add(500, 1h);
+  EXPECT_EQ(recent.points().size(), 1);
+  EXPECT_EQ(recent.trend(), std::nullopt);
 }
 
 TEST_F(charted_figure, has_a_rate_that_is_spread_over_five_seconds) {

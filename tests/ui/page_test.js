@@ -168,8 +168,9 @@ describe("the page", () => {
     await button(page.getByRole("row", { name: "exit status 4" }), "Retry").click();
     await confirm(page, "retry");
     await column(page, "wide", ["exit status 3", "exit status 5"]);
+    await shows(page.getByRole("link", { name: /^Dead letters/ }), /3/);
     await button(page, "Purge all").click();
-    await shows(page.getByRole("dialog"), /Purge every dead letter\?[^]*can't be undone/);
+    await shows(page.getByRole("dialog"), /Purge 3 dead letters\?[^]*can't be undone/);
     await confirm(page, "purge");
     await shows(page.locator("main"), /There are no dead letters/);
     assert.deepEqual(queue.states(), { 4: "ready" });

@@ -134,6 +134,21 @@ describe("in a browser", () => {
     await shows(page.locator("body"), /^millrace\s+This page needs its token/);
   });
 
+  it("a view of a file that has been replaced can't cancel a message of the new one", async (t) => {
+    const [queue, successor] = [new Queue(t), new Queue(t)];
+    queue.push(["old"]);
+    const page = await open(t, `${(await queue.serve()).url}#/message?id=1`);
+    await button(page, "Cancel").click();
+    successor.push(["new"]);
+    fs.readdirSync(queue.folder).forEach((name) =>
+      fs.rmSync(`${queue.folder}/${name}`, { force: true }),
+    );
+    fs.renameSync(successor.address, queue.address);
+    await button(page, "Yes, cancel").click();
+    await shows(page.locator("#notice"), /the queue has been replaced/);
+    assert.deepEqual(queue.states(), { new: "ready" });
+  });
+
   it("a queue or a server that has gone is reported, and found again", async (t) => {
     const queue = new Queue(t);
     queue.push(["a"]);

@@ -95,19 +95,17 @@ function apply(verb, target) {
   const carryOut = () =>
     perform(verb, target.query, (answer) => {
       const count = Number(answer[done]);
-      const left = verb === "retry" ? (target.count ?? 0) - count : 0;
-      const rest =
-        left > 0
-          ? ` ${number(left)} not: a letter stays dead while an unfinished message has its unique value.`
-          : "";
-      return `${counted(count, noun)} ${done}.${rest}`;
+      const total = target.count ?? count;
+      return count < total
+        ? `${number(count)} of ${counted(total, noun)} ${done}. The rest could not be, or were gone.`
+        : `${counted(count, noun)} ${done}.`;
     });
   if (!warning && target.query.startsWith("id=")) {
     return carryOut();
   }
   openDialog(`${label} ${target.text}?`, (close) => [
     target.detail,
-    h("p", {}, warning ?? "Each becomes ready again, at its first attempt."),
+    h("p", {}, warning ?? "Each starts again at attempt 1, unless its unique value is taken."),
     h(
       "div",
       { class: "buttons" },
@@ -132,11 +130,12 @@ export function actionButton(verb, target, label = verbs[verb].label) {
   });
 }
 
-/** @type {(ids: string[]) => Target} */
-export function byIds(ids) {
+/** @type {(rows: import("./api.js").Row[]) => Target} */
+export function byIds(rows) {
   return {
-    query: ids.map((id) => queryText({ id })).join("&"),
-    text: ids.length === 1 ? `message ${ids[0]}` : counted(ids.length, "message"),
+    query: rows.map(({ id, pushed }) => queryText({ id, pushed: encoded(pushed ?? "") })).join("&"),
+    text: rows.length === 1 ? `message ${rows[0].id}` : counted(rows.length, "message"),
+    count: rows.length,
   };
 }
 

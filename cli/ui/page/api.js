@@ -46,14 +46,20 @@ export class Refusal extends Error {
 export const hasStatus = (error, status) => error instanceof Refusal && error.status === status;
 
 /** @type {(error: unknown) => string} */
-export const explain = (error) =>
-  error instanceof Refusal ? error.message : "millrace ui does not answer";
+export function explain(error) {
+  if (error instanceof DOMException && error.name === "TimeoutError") {
+    return "the queue has not answered in time";
+  }
+  return error instanceof Refusal ? error.message : "millrace ui does not answer";
+}
 
-// Storage belongs to one port, whereas a cookie would go to every server on the host.
+// Storage belongs to one port, whereas a cookie would go to every server on the host. Behind a
+// proxy, each path may be another queue's.
+const tokenName = `millrace token ${location.pathname}`;
 export const token = {
-  get: () => localStorage.getItem("millrace token"),
-  set: (/** @type {string} */ value) => localStorage.setItem("millrace token", value),
-  forget: () => localStorage.removeItem("millrace token"),
+  get: () => localStorage.getItem(tokenName),
+  set: (/** @type {string} */ value) => localStorage.setItem(tokenName, value),
+  forget: () => localStorage.removeItem(tokenName),
 };
 
 /**

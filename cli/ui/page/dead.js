@@ -16,20 +16,42 @@ import { encoded, link, queryText } from "./route.js";
 /** @type {(group: Group) => Node} A reason is read as text even where a few of its bytes are not. */
 const reasonText = ({ name }) => (name ? literal(name) : h("em", {}, "No reason given"));
 
+/**
+ * A count may be old, so an action goes no further than the count that the operator has confirmed.
+ * @param {import("./route.js").Query} which
+ * @param {number} count
+ * @param {Child} [reason]
+ * @returns {import("./actions.js").Target}
+ */
+function oldest(which, count, reason) {
+  const rest = "If there are more by now, it is the oldest that are taken.";
+  return {
+    query: queryText({ ...which, most: String(count) }),
+    text: counted(count, "dead letter") + (reason ? " with this reason" : ""),
+    detail: h("div", {}, reason && h("p", {}, reason), h("p", {}, rest)),
+    count,
+  };
+}
+
 /** @type {(group: Group) => Node} */
 function groupButtons(group) {
-  const target = {
-    query: queryText({ reason: encoded(group.name, group.name_hex) }),
-    text: "every dead letter with this reason",
-    detail: h("p", {}, reasonText(group), ` (${number(group.messages)} when last counted)`),
-    count: group.messages,
-  };
+  const reason = encoded(group.name, group.name_hex);
+  const target = oldest({ reason }, group.messages, reasonText(group));
   return h(
     "div",
     { class: "buttons" },
     actionButton("retry", target),
     actionButton("purge", target),
   );
+}
+
+/** @type {(status: Status) => import("./actions.js").Target | null} */
+function allLetters({ dead, is_broker }) {
+  if (is_broker && dead !== 0) {
+    const detail = h("p", {}, "A broker can only do this to all that it has at that moment.");
+    return { query: "all=true", text: "every dead letter", detail };
+  }
+  return dead ? oldest({ all: "true" }, dead) : null;
 }
 
 /** @type {(groups: Group[], status: Status) => Node} */
@@ -61,12 +83,7 @@ function reasonsTable(groups, status) {
 
 /** @type {(status: Status) => Node} */
 function toolbar(status) {
-  const detail =
-    status.dead !== null && h("p", {}, `${counted(status.dead, "letter")} when last counted.`);
-  const all =
-    status.dead === 0
-      ? null
-      : { query: "all=true", text: "every dead letter", detail, count: status.dead ?? 0 };
+  const all = allLetters(status);
   return h(
     "div",
     { class: "toolbar" },

@@ -104,7 +104,7 @@ function render(message, status) {
         "div",
         { class: "buttons" },
         refreshButton(),
-        ...verbs.map((verb) => actionButton(verb, byIds([message.id]))),
+        ...verbs.map((verb) => actionButton(verb, byIds([message]))),
       ),
     ),
     h("div", { class: "columns" }, detailsCard(message), headersCard(message)),

@@ -121,7 +121,7 @@ class Listing {
     const ticked = this.rows.filter((row) => this.#ticked.has(row));
     return [...new Set(this.rows.flatMap((row) => verbsFor[row.state]))].map((verb) => {
       const suits = ticked.length > 0 && ticked.every((row) => verbsFor[row.state].includes(verb));
-      return actionButton(verb, suits ? byIds(ticked.map((row) => row.id)) : null);
+      return actionButton(verb, suits ? byIds(ticked) : null);
     });
   }
 
