@@ -24,7 +24,8 @@ void group_counter::make_room() {
 
 void group_counter::move_to_file() {
   if (!overflow_) {
-    overflow_.emplace(std::filesystem::path(), file_label("for counting", "temporary file"));
+    overflow_ = std::make_unique<database>(std::filesystem::path(),
+                                           file_label("for counting", "temporary file"));
     overflow_->run_script("PRAGMA journal_mode = OFF; CREATE TABLE parts (name, messages, first)");
   }
   transaction batch(*overflow_);

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -38,7 +38,7 @@ class group_counter {
   void move_to_file();
 
   std::unordered_map<std::string, group, name_hash, std::equal_to<>> groups_;
-  std::optional<database> overflow_;
+  std::unique_ptr<database> overflow_;
 };
 
 }  // namespace millrace::detail::sqlite

@@ -7,9 +7,9 @@
 
 namespace millrace::detail {
 
-inline void PrintTo(const message_group& group, std::ostream* out) {
-  *out << group.messages << " of " << testing::PrintToString(group.name) << " from "
-       << group.first_id;
+inline std::ostream& operator<<(std::ostream& out, const message_group& group) {
+  return out << group.messages << " of " << testing::PrintToString(group.name) << " from "
+             << group.first_id;
 }
 
 }  // namespace millrace::detail
