@@ -24,6 +24,7 @@ broker_packages=(
 )
 plot_packages=(gnuplot-nox fonts-dejavu-core)
 clang_packages=(clang-22 libclang-rt-22-dev libc++-22-dev libc++abi-22-dev)
+arm64_packages=(g++-aarch64-linux-gnu qemu-user cmake ninja-build ccache googletest)
 format_packages=(git clang-format-22 shellcheck)
 script_packages=(git pyflakes3 mypy nodejs)
 tidy_packages=(clang-22 clang-tidy-22 clang-tools-22 jq)

@@ -1,9 +1,13 @@
+# An emulator is slow to start a thread, and one test starts tens of thousands.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set(time_limit PROPERTIES TIMEOUT 900)
+endif()
 millrace_test(pool_test
   SOURCES backpressure_test.cpp bounds_test.cpp callback_test.cpp elasticity_test.cpp future_test.cpp
     keys_test.cpp model_test.cpp nesting_test.cpp overflow_test.cpp permit_test.cpp rates_test.cpp
     shutdown_test.cpp statistics_test.cpp task_group_test.cpp task_test.cpp time_test.cpp
     turns_test.cpp work_queue_test.cpp
-  LIBRARIES millrace::millrace)
+  LIBRARIES millrace::millrace ${time_limit})
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT BUILD_SHARED_LIBS)
   target_sources(pool_test PRIVATE scarcity_test.cpp system_test.cpp thread_exit_test.cpp)
