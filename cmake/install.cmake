@@ -40,7 +40,7 @@ endif()
 
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/millrace)
 install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright)
-install(FILES README.md DESTINATION ${doc_dir})
+install(FILES README.md CHANGELOG.md DESTINATION ${doc_dir})
 install(DIRECTORY docs DESTINATION ${doc_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -124,37 +124,38 @@ void measure_views(const std::string& kind, const std::string& short_queue,
   }
 }
 
-/// Jobs a second, while as many are pushed as are done. The server is started for the turn, so its
-/// first count, which comes at once, is part of the cost.
-double rate_of_turn(const std::string& address, background_worker& worker, bool with_page,
-                    std::chrono::seconds length) {
-  const auto jobs = open_queue(address);
+/// Jobs a second. The server is started for the turn, so its first count is part of the cost.
+/// The turn is cut short to keep the queue long, and what it takes is pushed again afterwards.
+double rate_of_turn(const std::string& address, bool with_page, const scale& size) {
   const auto start = steady_clock::now();
-  const std::size_t done_before = worker.done();
-  const auto server = with_page ? std::make_unique<ui_server>(address) : nullptr;
-  std::size_t replaced = done_before;
-  for (auto next_request = start; steady_clock::now() < start + length; worker.let_run(50ms)) {
-    const std::size_t done = worker.done();
-    fill(*jobs, done - std::exchange(replaced, done), plain_job);
+  auto worker = std::make_unique<background_worker>(address, 256);
+  auto server = with_page ? std::make_unique<ui_server>(address) : nullptr;
+  for (auto next_request = start;
+       steady_clock::now() < start + size.turn && worker->done() < size.long_length / 3;
+       worker->let_run(20ms)) {
     if (server && steady_clock::now() >= next_request) {
       server->get("status");
       server->get("overview");
       next_request += 1s;
     }
   }
-  return static_cast<double>(worker.done() - done_before) / seconds_since(start);
+  const std::size_t done = worker->done();
+  const double rate = static_cast<double>(done) / seconds_since(start);
+  worker.reset();
+  server.reset();
+  fill(*open_queue(address), done, mixed_job);
+  return rate;
 }
 
 void measure_cost(const std::string& kind, const std::string& address, const scale& size) {
-  background_worker worker(address, 256);
   figures closed;
   figures open;
   figures ratios;
   for (int round = 0; round < size.rounds; ++round) {
     // The order alternates, so that a drift favours neither.
     const bool page_first = round % 2 == 1;
-    const double first = rate_of_turn(address, worker, page_first, size.turn);
-    const double second = rate_of_turn(address, worker, !page_first, size.turn);
+    const double first = rate_of_turn(address, page_first, size);
+    const double second = rate_of_turn(address, !page_first, size);
     open.add(page_first ? first : second);
     closed.add(page_first ? second : first);
     ratios.add(page_first ? first / second : second / first);

@@ -163,6 +163,31 @@ TEST_F(postgres_queue_test, a_frozen_worker_loses_its_messages_and_starts_none_w
   EXPECT_EQ(jobs->admin().show(heir["hold"].content.id).state, message_state::in_flight);
 }
 
+// Such a call was held up in the network while its worker reconnected, or was taken for dead.
+TEST_F(postgres_queue_test, an_exchange_from_a_session_that_is_over_claims_nothing) {
+  jobs->push_all(std::vector<message>(3));
+  const std::int64_t worker = std::int64_t{std::random_device()()} << 8;
+  const auto join = [&](std::int64_t session) {
+    user.run("SELECT millrace.join_queue($1, $2, $3, 'host', 1, '1 hour')",
+             {name, std::to_string(worker), std::to_string(session)});
+  };
+  const auto claim_one = [&](std::int64_t session) {
+    user.run(
+        "CALL millrace.exchange($1, $2, $3, 1, false, '{}', '{}', '{}', '{}', '{}', 1, 1000, 1000,"
+        " 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
+        {name, std::to_string(worker), std::to_string(session)});
+  };
+  join(worker + 1);
+  join(worker + 2);
+  EXPECT_THAT([&] { claim_one(worker + 1); }, fails_with("taken this one for dead"));
+  claim_one(worker + 2);
+  EXPECT_EQ(jobs->counts(), (queue_counts{2, 1, 0, 0}));
+
+  user.run("SELECT millrace.leave_queue($1, $2)", {name, std::to_string(worker)});
+  EXPECT_THAT([&] { claim_one(worker + 2); }, fails_with("taken this one for dead"));
+  EXPECT_EQ(jobs->counts(), (queue_counts{3, 0, 0, 0}));
+}
+
 TEST_F(a_worker_that_is_cut_off, while_it_is_sent_a_large_batch_holds_nobody_up) {
   jobs->push({.body = std::string(15 << 20, 'x'), .key = "large"});
   const auto loans = remote->subscribe(1, [] {});
