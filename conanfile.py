@@ -25,7 +25,7 @@ class Millrace(ConanFile):
     default_options = {"shared": False}
     # The install rules need the manual, though the package leaves it out.
     exports_sources = (
-        "CMakeLists.txt", "cmake/*", "include/*", "src/*", "LICENSE", "README.md", "docs/*"
+        "CMakeLists.txt", "cmake/*", "include/*", "src/*", "LICENSE", "*.md", "docs/*"
     )
 
     def set_version(self) -> None:

@@ -35,8 +35,8 @@ std::string id_in(const request& asked) {
 
 }  // namespace
 
-site::site(const queue_location& location, queue_label label, access_policy access)
-    : label_(std::move(label)), access_(std::move(access)), location_(location) {}
+site::site(queue_location location, queue_label label, access_policy access)
+    : label_(std::move(label)), access_(std::move(access)), location_(std::move(location)) {}
 
 response site::answer(const request& asked) try {
   return route(asked);

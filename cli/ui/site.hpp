@@ -21,7 +21,7 @@ struct queue_label {
 /// Thread safety: answer may be called from any thread at any time.
 class site {
  public:
-  site(const queue_location& location, queue_label label, access_policy access);
+  site(queue_location location, queue_label label, access_policy access);
 
   /// An error is an answer too, as a JSON object with the member `error`.
   [[nodiscard]] response answer(const request& asked);
