@@ -116,8 +116,10 @@ TEST_P(broker_controls, deferrals_are_counted_until_a_message_returns_from_the_d
   take_and_settle(*loans, verdict::retry, 1ms);
   take_and_settle(*loans, verdict::give_back);
   take_and_settle(*loans, verdict::give_back, 1ms);
-  EXPECT_EQ(take(*loans, 1)[0].deferrals, 2);
-  loans.reset();  // As a killed worker does.
+  EXPECT_EQ(take_and_settle(*loans, verdict::give_back).deferrals, 2);
+  // A copy can arrive before its original is acknowledged, and a kill just then leaves both.
+  loans->close();
+  EXPECT_EQ(take_and_vanish(*jobs).deferrals, 2);
 
   loans = jobs->subscribe(1, [] {});
   const delivery last = take_and_settle(*loans, verdict::dead_letter);
